@@ -1,0 +1,96 @@
+"""The covariance of the random effects, and the parameters θ that describe it.
+
+Σ = Λ², with Λ symmetric and block-diagonal and θ its distinct entries. Unlike a Cholesky
+factor, this root treats all directions alike and needs no bounds: a zero variance or a
+correlation of ±1 is an ordinary minimum, at which an eigenvalue of Λ is zero.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mixedbook.fitting.problem import Grouping
+from mixedbook.fitting.scaling import multiply, whitener
+
+
+def spectral(matrix: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Apply a function to the eigenvalues of symmetric matrices."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)[..., None, :]) @ vectors.mT
+
+
+class Covariance:
+    """Puts the factors in elimination order and whitens each block's columns."""
+
+    def __init__(self, groupings: Sequence[Grouping]) -> None:
+        self.order = sorted(range(len(groupings)), key=lambda k: -groupings[k].n_levels)
+        self.width = sum(grouping.width for grouping in groupings)
+        self.whitener = np.zeros((self.width, self.width))
+        self.mask = np.zeros((self.width, self.width), bool)
+        self.terms = [slice(0)] * len(groupings)  # in the caller's order of factors
+        stop = 0
+        for k in self.order:
+            first = stop
+            for size in groupings[k].blocks:
+                block = slice(stop, stop + size)
+                self.whitener[block, block] = whitener(groupings[k].columns[stop - first :][:size])
+                self.mask[block, block] = True
+                stop += size
+            self.terms[k] = slice(first, stop)
+        self.entries = rows, columns = np.nonzero(np.tril(self.mask))
+        self.size = len(rows)
+        self.basis = np.zeros((self.size, self.width, self.width))
+        each = np.arange(self.size)
+        self.basis[each, rows, columns] = self.basis[each, columns, rows] = 1
+
+    def whiten(self, groupings: Sequence[Grouping]) -> list[Grouping]:
+        whitened = []
+        for k in self.order:
+            block = self.whitener[self.terms[k], self.terms[k]]
+            whitened.append(replace(groupings[k], columns=multiply(block, groupings[k].columns)))
+        return whitened
+
+    def root(self, theta: np.ndarray) -> np.ndarray:
+        rows, columns = self.entries
+        root = np.zeros((len(theta), self.width, self.width))
+        root[:, rows, columns] = root[:, columns, rows] = theta
+        return root
+
+    def theta(self, root: np.ndarray) -> np.ndarray:
+        return root[..., *self.entries]
+
+    def adjust(self, theta: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """θ after applying a function to the eigenvalues of Λ."""
+        if self.size == self.width:
+            return function(theta)
+        return self.theta(spectral(self.root(theta), function))
+
+    def eigenvalues(self, theta: np.ndarray) -> np.ndarray:
+        return theta if self.size == self.width else np.linalg.eigvalsh(self.root(theta))
+
+    def gradient(self, by_root: np.ndarray) -> np.ndarray:
+        """A derivative with respect to every entry of Λ, as one with respect to θ."""
+        return np.einsum("kab,rab->rk", self.basis, by_root)
+
+    def tangents(self, root: np.ndarray) -> np.ndarray:
+        """∂Σ/∂θ, shape (replicates, θ, width, width)."""
+        half = self.basis @ root[:, None]
+        return half + half.mT
+
+    def by_covariance(self, root: np.ndarray, by_root: np.ndarray) -> np.ndarray:
+        """The derivative G with respect to Σ, from 2ΛG."""
+        inverse = spectral(root, lambda value: value / (value**2 + 1e-24))
+        half = inverse @ (np.nan_to_num(by_root) * self.mask)
+        return (half + half.mT) / 4
+
+    def bend(self, root: np.ndarray, by_root: np.ndarray) -> np.ndarray:
+        """The convex part of the curvature that comes from squaring Λ."""
+        convex = spectral(self.by_covariance(root, by_root), lambda value: np.maximum(value, 0))
+        return 2 * np.einsum("rjab,kab->rjk", convex[:, None] @ self.basis, self.basis)
+
+    def in_user_units(self, root: np.ndarray) -> list[np.ndarray]:
+        """Each factor's covariance matrices for its original columns, in the caller's order."""
+        scaled = root @ self.whitener
+        covariance = scaled.mT @ scaled
+        return [covariance[:, terms, terms] for terms in self.terms]

@@ -1,0 +1,83 @@
+"""A fitted generalised linear mixed model."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from mixedbook.fitting.between_within import between_within_df
+from mixedbook.fitting.cholesky import Cholesky
+from mixedbook.fitting.families import Family
+from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
+from mixedbook.fitting.laplace import find_modes
+from mixedbook.fitting.nodes import fit_automatically, fit_with_nodes
+from mixedbook.fitting.optimise import Point, nudge
+from mixedbook.fitting.problem import Problem
+from mixedbook.fitting.scaling import inverse
+from mixedbook.fitting.solution import MixedSolution, determined_inverse, hessian_from
+
+_NO_INFORMATION = 1e-7  # a coefficient is on its way to infinity
+_RUNAWAY_SD = 100  # on the link scale: every group's outcome is then certain
+
+
+class GeneralisedSolution(MixedSolution):
+    def __init__(self, problem: Problem, family: Family, nodes: int | None) -> None:
+        self.problem = problem
+        self.model = model = GeneralisedModel(problem, family)
+        self.system, self.covariance = model.system, model.covariance
+        optimum = fit_automatically(model) if nodes is None else fit_with_nodes(model, nodes)
+        self.point, self.rules = optimum.point, optimum.rules
+        self.integration_error, self.llf = optimum.integration_error, -optimum.point.value
+        information = np.nan_to_num(self.point.curvature[:, : model.p, : model.p])
+        self.converged = (
+            optimum.converged
+            & (np.linalg.eigvalsh(information) > _NO_INFORMATION).all(axis=1)
+            & (self.point.x[:, model.theta] < _RUNAWAY_SD).all(axis=1)
+        )
+        self._summarise(self.point.x, model.theta)
+
+    def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
+        model, alpha = self.model, self.model.alpha(x)
+        x = x * model.unit[:, None]
+        beta = (x[:, None, : model.p] @ model.whitener)[:, 0]
+        covariances = self.covariance.in_user_units(self.covariance.root(x[:, model.theta]))
+        return beta, covariances, None if alpha is None else alpha[:, 0]
+
+    def surface(self, x: np.ndarray) -> Point:
+        return GeneralisedLikelihood(self.model, self.rules[0]).evaluate(x, np.zeros(len(x), int))
+
+    def _conditional(self) -> tuple[np.ndarray, Cholesky, np.ndarray, np.ndarray]:
+        model, x = self.model, self.parameters
+        found = find_modes(self.system, *model.unpack(x, np.arange(len(x))), model.modes.copy())
+        root = self.covariance.root(x[:, model.theta] * model.unit[:, None])
+        return found.x, found.factor, root, np.ones(len(x))
+
+    def _cov(self) -> np.ndarray:
+        """From the Hessian of all parameters, by differences of the gradient."""
+        model, x, p = self.model, self.parameters, self.model.p
+        steps = np.full(x.shape, 2e-5)
+        steps[:, p:] *= np.maximum(abs(x[:, p:]), 0.05)
+        gradients = np.empty((*x.shape, x.shape[1]))
+        for rule in set(self.rules):
+            members = np.flatnonzero([other == rule for other in self.rules])
+            slope = partial(_slope, GeneralisedLikelihood(model, rule), members)
+            gradients[members] = nudge(x[members], steps[members], slope)[0]
+        hessian = hessian_from(gradients, self.point, steps)
+        cross = hessian[:, :p, p:]
+        information = hessian[:, :p, :p] - cross @ determined_inverse(hessian[:, p:, p:]) @ cross.mT
+        to_user = model.whitener * model.unit[:, None, None]
+        return to_user.mT @ inverse(information) @ to_user
+
+    @cached_property
+    def _column_df(self) -> np.ndarray:
+        return between_within_df(self.problem)
+
+    def df(self, contrasts: np.ndarray) -> np.ndarray:
+        """The smallest between-within df among the coefficients that a contrast involves."""
+        sizes = abs(contrasts) / np.linalg.norm(self.problem.X[0], axis=1)
+        involved = sizes > 1e-10 * sizes.max(axis=1, keepdims=True, initial=0)
+        df = np.where(involved, self._column_df, np.inf).min(axis=1, initial=np.inf)
+        return np.tile(df, (len(self.beta), 1))
+
+
+def _slope(likelihood: GeneralisedLikelihood, members: np.ndarray, x: np.ndarray) -> tuple:
+    return (likelihood.evaluate(x, members).gradient,)

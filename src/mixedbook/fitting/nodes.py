@@ -1,0 +1,140 @@
+"""Choosing how many quadrature nodes a GLMM needs.
+
+Starting from Laplace, the nodes double until a finer rule would move neither the log-likelihood
+nor the estimates. A coarse rule can have optima that the true likelihood lacks, so after a large
+disagreement the search starts again from the fit without random effects.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixedbook.errors import InputError
+from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
+from mixedbook.fitting.integration import Rule
+from mixedbook.fitting.optimise import Point
+from mixedbook.fitting.search import search
+
+MAX_QUADRATURE_EFFECTS = 3
+MAX_NODES = 500  # per effect
+MAX_EVALUATIONS = 500_000_000  # rows times nodes
+_MAX_IN_MEMORY = 20_000_000  # the largest group's rows times its nodes
+_AFFORDABLE = 50_000_000  # rows times nodes; beyond it, only errors that matter are chased
+_FEWEST_BETWEEN_FACTORS = 7  # fewer misjudge the third moments that the gradient needs
+
+
+@dataclass
+class Optimum:
+    point: Point
+    converged: np.ndarray
+    rules: list[Rule]
+    integration_error: np.ndarray  # how far the next rule moves the log-likelihood, if tried
+
+
+def fit_with_nodes(model: GeneralisedModel, nodes: int) -> Optimum:
+    rule = _named_rule(model, nodes)
+    members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
+    point = likelihood(model.start(), members, curvature=True)
+    converged = search(likelihood, point, members)
+    return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
+
+
+def fit_automatically(model: GeneralisedModel) -> Optimum:
+    optimum = fit_with_nodes(model, 1)
+    waiting = {Rule(): np.arange(len(model.y))}
+    while waiting:
+        rule = min(waiting)
+        for finer, members in _refine(model, optimum, rule, waiting.pop(rule)):
+            waiting[finer] = np.union1d(waiting.get(finer, members), members)
+    return optimum
+
+
+def _refine(
+    model: GeneralisedModel, optimum: Optimum, rule: Rule, members: np.ndarray
+) -> list[tuple[Rule, np.ndarray]]:
+    """Refit the members that a finer rule would change, and say which rule each now has."""
+    moved, rows = [], model.y.shape[1]
+    options = [finer for finer in _finer_rules(model, rule) if _is_possible(model, finer)]
+    optimum.integration_error[members] = 0 if options else optimum.integration_error[members]
+    for finer in options:
+        if not len(members):
+            break
+        likelihood, coarse = GeneralisedLikelihood(model, finer), optimum.point.take(members)
+        point = likelihood(coarse.x, members)
+        point.curvature = coarse.curvature
+        usable = optimum.converged[members] & np.isfinite(point.value + point.gradient.sum(axis=1))
+        shift, gain = np.full((2, len(members)), np.inf)
+        step, gain[usable] = point.take(usable).newton_step()
+        shift[usable] = abs(step).max(axis=1)
+        error = abs(point.value - coarse.value)
+        optimum.integration_error[members] = np.maximum(optimum.integration_error[members], error)
+        # Rounding in a sum grows with its length, and so does what a test can notice.
+        settled = (shift < 2e-4) & (error < 1e-4 * max(1, rows / 1000))
+        if rows * _count(model, finer) > _AFFORDABLE:
+            settled |= gain < 0.01  # a tenth of a standard error
+
+        changing, cold = members[~settled], (shift > 0.25)[~settled]
+        members, point = members[settled], point.take(~settled)
+        if len(changing):
+            if cold.any():
+                model.modes[changing[cold]] = 0
+                point.put(cold, likelihood(model.start()[changing[cold]], changing[cold], True))
+            optimum.converged[changing] = search(likelihood, point, changing)
+            optimum.point.put(changing, point)
+            for member in changing:
+                optimum.rules[member] = finer
+            moved.append((finer, changing))
+    if not options and rule != Rule():
+        optimum.converged[members] &= optimum.integration_error[members] < 0.05 * max(1, rows / 1000)
+    return moved
+
+
+def _finer_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
+    groupings = model.system.groupings
+    if rule != Rule():
+        doubled = [Rule(2 * rule.first - 1, rule.others), Rule(rule.first, 2 * rule.others - 1)]
+        return [finer for finer in doubled if finer != rule]
+    if len(groupings) > 1:
+        nested = Rule(_FEWEST_BETWEEN_FACTORS, 5)
+        fully = _nests(model) and model.y.shape[1] * _count(model, nested) <= _AFFORDABLE
+        return [nested if fully else Rule(_FEWEST_BETWEEN_FACTORS)]
+    rows_per_effect = model.y.shape[1] / model.system.size
+    return [Rule(3 if rows_per_effect > 100 else 7 if groupings[0].width == 1 else 5)]
+
+
+def _named_rule(model: GeneralisedModel, nodes: int) -> Rule:
+    several = len(model.system.groupings) > 1
+    if nodes == 1:
+        return Rule()
+    if several and nodes < _FEWEST_BETWEEN_FACTORS:
+        raise InputError(
+            f"With several grouping factors, nagq is 1, 'auto', or {_FEWEST_BETWEEN_FACTORS} and up."
+        )
+    rule = Rule(nodes, nodes if several and _nests(model) else 1)
+    if not _is_possible(model, rule):
+        raise InputError(
+            f"nagq={nodes} is too much for this model. Quadrature takes up to "
+            f"{MAX_QUADRATURE_EFFECTS} effects on a factor (here {model.system.groupings[0].width}), "
+            f"{MAX_NODES} nodes for each, {MAX_EVALUATIONS:,} rows times nodes, and "
+            f"{_MAX_IN_MEMORY:,} in one group. Use nagq='auto'."
+        )
+    return rule
+
+
+def _nests(model: GeneralisedModel) -> bool:
+    return model.covariance.width <= MAX_QUADRATURE_EFFECTS and model.hierarchy.parents is not None
+
+
+def _count(model: GeneralisedModel, rule: Rule) -> int:
+    first = model.system.groupings[0].width
+    return rule.first**first * rule.others ** (model.covariance.width - first)
+
+
+def _is_possible(model: GeneralisedModel, rule: Rule) -> bool:
+    first = model.system.groupings[0].width
+    return (
+        first <= MAX_QUADRATURE_EFFECTS
+        and max(rule) <= MAX_NODES
+        and model.y.shape[1] * _count(model, rule) <= MAX_EVALUATIONS
+        and int(np.diff(model.hierarchy.bounds).max()) * rule.first**first <= _MAX_IN_MEMORY
+    )

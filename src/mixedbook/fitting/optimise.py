@@ -1,0 +1,139 @@
+"""Optimisers for a batch of problems. No replicate's path depends on the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+_MAX_STEPS = 300
+
+
+@dataclass
+class Point:
+    """Where each replicate stands, on a surface that is to be minimised."""
+
+    x: np.ndarray
+    value: np.ndarray
+    gradient: np.ndarray
+    curvature: np.ndarray  # a positive semi-definite stand-in for the Hessian
+
+    def take(self, which: np.ndarray) -> "Point":
+        return Point(self.x[which], self.value[which], self.gradient[which], self.curvature[which])
+
+    def put(self, which: np.ndarray, other: "Point") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[which] = getattr(other, field.name)
+
+    def newton_step(self, radius: np.ndarray | float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+        """The step, cut to a radius along each eigenvector, and twice the gain of a full one."""
+        values, vectors = np.linalg.eigh(self.curvature)
+        slope = (self.gradient[:, None] @ vectors)[:, 0]
+        full = -slope / np.maximum(values, 1e-15 * values[:, -1:] + 1e-30)
+        step = np.maximum(np.minimum(full, radius), -radius)
+        return (vectors @ step[..., None])[..., 0], -(full * slope).sum(axis=1)
+
+
+class Objective(Protocol):
+    noise: float  # how far the value may disagree with the gradient
+
+    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+        """Evaluate some replicates. The point may move to an equivalent x."""
+
+
+def minimise(objective: Objective, point: Point, members: np.ndarray, tolerance: float) -> np.ndarray:
+    """Move `point` to a minimum, and return the gain still to be expected there.
+
+    Far from the minimum the objective supplies the curvature. Near it, BFGS updates correct
+    that matrix, which makes convergence superlinear at the price of a gradient.
+    """
+    remaining = np.full(len(members), np.inf)
+    active = np.flatnonzero(_is_finite(point))
+    here = point.take(active)
+    radius = np.ones((len(active), 1)) + abs(here.x).max(axis=1, keepdims=True) / 2
+    for count in range(_MAX_STEPS + 1):
+        step, gain = here.newton_step(radius)
+        done = (gain < tolerance) | (radius[:, 0] < 1e-10) | (count == _MAX_STEPS)
+        if done.any() or not len(done):
+            point.put(active[done], here.take(done))
+            remaining[active[done]] = gain[done]
+            if done.all():
+                break
+            going = ~done
+            active, here, radius = active[going], here.take(going), radius[going]
+            step, gain = step[going], gain[going]
+
+        afresh = (gain > 0.3) | (count % 12 == 11)
+        trial = objective(here.x + step, members[active], afresh.any())
+        learnt = _bfgs(here.curvature, trial.x - here.x, trial.gradient - here.gradient)
+        trial.curvature = np.where(afresh[:, None, None], trial.curvature, learnt)
+        slack = 1e-13 * abs(here.value) + np.where(gain < objective.noise, objective.noise, 1e-12)
+        better = _is_finite(trial) & (trial.value <= here.value + slack)
+        length = np.sqrt((step**2).sum(axis=1, keepdims=True))
+        radius = np.where(better[:, None], np.maximum(radius, 2 * length), length / 4)
+        if better.all():
+            here = trial
+        else:
+            here.put(better, trial.take(better))
+    return remaining
+
+
+def _is_finite(point: Point) -> np.ndarray:
+    return np.isfinite(point.value + point.gradient.sum(axis=1) + point.curvature.sum(axis=(1, 2)))
+
+
+def _bfgs(matrix: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The BFGS update, with Powell's damping to keep the matrix positive definite."""
+    step, change = step[..., None], change[..., None]
+    expected = matrix @ step
+    assumed, observed = step.mT @ expected + 1e-300, step.mT @ change
+    share = np.where(observed < 0.2 * assumed, 0.8 * assumed / (assumed - observed), 1)
+    change = expected + share * (change - expected)
+    return (
+        matrix - expected * expected.mT / assumed + change * change.mT / (step.mT @ change + 1e-300)
+    )
+
+
+def nudge(x: np.ndarray, steps: np.ndarray, function: Callable[[np.ndarray], tuple]) -> list:
+    """`function` at x moved by `steps` along each axis in turn, stacked on axis 1."""
+    moved = [function(x + steps * axis) for axis in np.eye(x.shape[1])]
+    return [np.stack(parts, axis=1) for parts in zip(*moved, strict=True)]
+
+
+class Hill(Protocol):
+    """A concave function, evaluated at one point of each replicate."""
+
+    x: np.ndarray
+    value: np.ndarray
+
+    def newton_step(self) -> np.ndarray: ...
+
+
+H = TypeVar("H", bound=Hill)
+
+
+def climb(
+    evaluate: Callable[[np.ndarray], H], x: np.ndarray, precision: np.ndarray | float = 1e-8, noise: float = 0
+) -> H:
+    """Newton's method with step halving. A replicate that finds no top gets the value NaN."""
+    here = evaluate(x)
+    stuck = ~np.isfinite(here.value)
+    for count in range(101):
+        step = here.newton_step()
+        size = abs(step).max(axis=1, initial=0)
+        stuck |= ~np.isfinite(size)
+        moving = (size > precision) & ~stuck
+        if count == 100 or not moving.any():
+            break
+        step[~moving] = 0
+        floor = here.value - 1e-10 * abs(here.value) - noise - 1e-10
+        for _ in range(60):
+            trial = evaluate(here.x + step)
+            worse = moving & ~(trial.value >= floor)
+            if not worse.any():
+                break
+            step[worse] /= 2
+        stuck |= worse
+        here = trial
+    here.value[stuck | moving] = np.nan
+    return here

@@ -1,0 +1,80 @@
+"""A batch of fitted models without random effects."""
+
+import numpy as np
+
+from mixedbook.fitting.families import Family
+from mixedbook.fitting.generalised import SMALLEST_DISPERSION
+from mixedbook.fitting.optimise import Point, minimise
+from mixedbook.fitting.problem import Problem, select
+from mixedbook.fitting.regression import (
+    Regression,
+    covariance,
+    moment_dispersion,
+    predictor,
+    regress,
+)
+from mixedbook.fitting.response import Response
+from mixedbook.fitting.scaling import multiply, whitener
+from mixedbook.fitting.solution import Solution
+
+
+class PlainSolution(Solution):
+    """Maximum likelihood, except that a Gaussian's `alpha` is the unbiased variance."""
+
+    noise = 1e-7
+
+    def __init__(self, problem: Problem, family: Family) -> None:
+        self.problem, self.family = problem, family
+        self.whitener = whitener(problem.X)
+        self.X = multiply(self.whitener, problem.X)
+        self.covariances, self.modes = [], []
+        self.singular = np.zeros(len(problem.y), bool)
+        self.residual_df = np.inf
+        whitened = self._least_squares() if family.name == "gaussian" else self._maximise()
+        self.beta = (whitened[:, None] @ self.whitener)[:, 0]
+        self.converged = np.isfinite(self.llf)
+
+    def _least_squares(self) -> np.ndarray:
+        problem, (p, n) = self.problem, self.X.shape[1:]
+        y = problem.y if problem.offset is None else problem.y - problem.offset
+        weights = np.ones(n) if problem.weights is None else problem.weights
+        unscaled = covariance(self.X, weights[None])
+        beta = (unscaled @ (self.X @ (weights * y)[..., None]))[..., 0]
+        squares = (y - predictor(self.X, None, beta)) ** 2 @ weights
+        self.llf = (np.log(weights).sum() - n * (1 + np.log(2 * np.pi * squares / n))) / 2
+        self.alpha, self.residual_df = squares / (n - p), n - p
+        self._whitened_cov = unscaled * self.alpha[:, None, None]
+        return beta
+
+    def _maximise(self) -> np.ndarray:
+        members, alpha = np.arange(len(self.problem.y)), None
+        if self.family.has_shape:
+            rough = self._regress(members, np.ones((len(members), 1)))
+            point = self(np.sqrt(moment_dispersion(self.family, self.problem.y, rough.eta)), members)
+            minimise(self, point, members, tolerance=1e-12)
+            alpha = point.x**2 + SMALLEST_DISPERSION
+        fit = self._regress(members, alpha)
+        self.llf = fit.value + fit.response.constant(self.problem.trials)
+        self.alpha = None if alpha is None else alpha[:, 0]
+        self._whitened_cov = fit.expected_covariance()
+        return fit.x
+
+    def _regress(self, members: np.ndarray, alpha: np.ndarray | None) -> Regression:
+        problem = self.problem
+        everyone = len(members) == len(problem.y)
+        X, y = (self.X, problem.y) if everyone else (select(self.X, members), problem.y[members])
+        offset = None if problem.offset is None else select(problem.offset, members)
+        unit = 1 / y.mean(axis=1) if self.family.link.name == "inverse" else 1.0
+        return regress(X, offset, Response(self.family, y, problem.weights, alpha), 1e-8 * unit)
+
+    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+        """The negative log-likelihood at dispersion x², with β profiled out."""
+        fit = self._regress(members, x**2 + SMALLEST_DISPERSION)
+        slope, bend = fit.response.by_root_dispersion(fit.density.by_alpha()[0], abs(x))
+        return Point(abs(x), -fit.value - fit.response.constant(None), slope, bend[..., None])
+
+    def _cov(self) -> np.ndarray:
+        return self.whitener.mT @ self._whitened_cov @ self.whitener
+
+    def df(self, contrasts: np.ndarray) -> np.ndarray:
+        return np.full((len(self.beta), len(contrasts)), float(self.residual_df))

@@ -1,0 +1,71 @@
+"""The observed responses of some replicates, ready to be scored against linear predictors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixedbook.fitting.densities import Density
+from mixedbook.fitting.families import Family
+
+
+@dataclass(frozen=True)
+class Response:
+    family: Family
+    y: np.ndarray  # (replicates, n)
+    weights: np.ndarray | None
+    alpha: np.ndarray | None  # (replicates, 1)
+
+    def at(self, eta: np.ndarray) -> Density:
+        return _weigh(self.family.density(eta, self.y, self.alpha), self.weights)
+
+    def at_nodes(self, eta: np.ndarray, rows: slice) -> Density:
+        """For predictors of shape (replicates, nodes, rows)."""
+        alpha = None if self.alpha is None else self.alpha[:, None]
+        density = self.family.density(eta, self.y[:, None, rows], alpha)
+        return _weigh(density, None if self.weights is None else self.weights[rows])
+
+    def constant(self, trials: np.ndarray | None) -> np.ndarray:
+        return self._weighted(self.family.constant(self.y, trials, self.alpha)).sum(axis=1)
+
+    def by_root_dispersion(
+        self, by_alpha: np.ndarray | float, phi: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The slope and rough curvature of -log L in φ = √α, from the rows' derivatives by α."""
+        assert self.alpha is not None
+        rows = -(by_alpha + self._weighted(self.family.constant_by_alpha(self.y, self.alpha)))
+        slope = rows.sum(axis=1, keepdims=True)
+        squares = rows**2 if self.weights is None else rows**2 / self.weights
+        information = squares.sum(axis=1, keepdims=True)
+        return 2 * phi * slope, 4 * phi**2 * information + 2 * np.maximum(slope, 0)
+
+    def expected_weight(self, eta: np.ndarray) -> np.ndarray:
+        link = self.family.link
+        variance = self.family.variance(link.inverse(eta), self.alpha)
+        return self._weighted(link.slope(eta) ** 2 / np.maximum(variance, 1e-300))
+
+    def _weighted(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.weights is None else rows * self.weights
+
+
+class _Weighted(Density):
+    def __init__(self, unit: Density, weights: np.ndarray) -> None:
+        self.unit, self.weights, self.canonical = unit, weights, unit.canonical
+
+    def loglik(self) -> np.ndarray:
+        return self.weights * self.unit.loglik()
+
+    def score(self) -> np.ndarray:
+        return self.weights * self.unit.score()
+
+    def weight(self) -> np.ndarray:
+        return self.weights * self.unit.weight()
+
+    def skew(self) -> np.ndarray:
+        return self.weights * self.unit.skew()
+
+    def by_alpha(self) -> tuple[np.ndarray, ...]:
+        return tuple(self.weights * part for part in self.unit.by_alpha())
+
+
+def _weigh(density: Density, weights: np.ndarray | None) -> Density:
+    return density if weights is None else _Weighted(density, weights)

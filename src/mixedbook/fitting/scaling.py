@@ -1,0 +1,64 @@
+"""Orthonormal columns, so that units and origins never reach the optimiser."""
+
+import numpy as np
+
+_ALIASED = 1e-11  # of a column's length; well above rounding, and below any real spread
+
+
+def cholesky(matrices: np.ndarray) -> np.ndarray:
+    """Lower factors, NaN for a matrix that is not positive definite."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if matrices.ndim == 2:
+            return np.full_like(matrices, np.nan)
+        return np.array([cholesky(matrix) for matrix in matrices])
+
+
+def inverse(matrices: np.ndarray) -> np.ndarray:
+    """Of symmetric matrices; NaN for one that is not positive definite."""
+    root = np.linalg.inv(cholesky(matrices))
+    return root.mT @ root
+
+
+def triangle(columns: np.ndarray) -> np.ndarray:
+    """Upper-triangular R with R'R = CC', for C of shape (..., k, n)."""
+    gram = columns @ columns.mT
+    factor = cholesky(gram).mT
+    # Cross-products lose twice the digits that QR does, but take a fraction of the time.
+    if (factor.diagonal(0, -2, -1) ** 2 > 1e-6 * gram.diagonal(0, -2, -1)).all():
+        return factor
+    factor = np.linalg.qr(columns.mT, mode="r")
+    return factor * np.where(factor.diagonal(0, -2, -1) < 0, -1.0, 1.0)[..., None]
+
+
+def whitener(columns: np.ndarray) -> np.ndarray:
+    """Lower-triangular T for which the rows of TC are orthogonal with mean square one."""
+    return np.linalg.inv(triangle(columns)).mT * np.sqrt(columns.shape[-1])
+
+
+def multiply(matrix: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`matrix @ columns`, sparing NumPy's slow loop for an inner dimension of one."""
+    return (np.multiply if matrix.shape[-1] == 1 else np.matmul)(matrix, columns, out=out)
+
+
+def independent_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of (k, n) columns add to those before them, and a basis of the null space, (j, k)."""
+    factor = triangle(columns)
+    lengths = np.sqrt((factor**2).sum(axis=0))
+    size = len(columns)
+    if len(factor) == size and (factor.diagonal() > _ALIASED * lengths).all():
+        return np.ones(size, bool), np.zeros((0, size))
+    kept = np.zeros(size, bool)
+    basis = np.zeros((len(factor), 0))
+    for j, column in enumerate(factor.T):
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)
+        if np.linalg.norm(rest) > _ALIASED * lengths[j]:
+            kept[j] = True
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    null = np.eye(size)[~kept]
+    shares = np.linalg.solve(basis.T @ factor[:, kept], basis.T @ factor[:, ~kept]).T
+    matters = abs(shares) * lengths[kept] > _ALIASED * lengths[~kept, None]
+    null[:, kept] = -shares * matters
+    return kept, null
