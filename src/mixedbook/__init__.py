@@ -8,9 +8,15 @@ from typing import Any
 
 _HOMES = {
     "InputError": "errors",
+    "dataset_info": "data.datasets",
+    "dataset_names": "data.datasets",
+    "load_dataset": "data.datasets",
+    "parse_formula": "formula",
+    "quote_name": "formula",
     "ModelWarning": "errors",
 }
 _MODULES = {
+    "book": "display.book",
     "plots": "display.plots",
 }
 __all__ = sorted([*_HOMES, *_MODULES])
