@@ -14,6 +14,10 @@ _HOMES = {
     "parse_formula": "formula",
     "quote_name": "formula",
     "ModelWarning": "errors",
+    "Fit": "models",
+    "glm": "models",
+    "glmer": "models",
+    "lmer": "models",
 }
 _MODULES = {
     "book": "display.book",

@@ -22,6 +22,7 @@ class Family:
     name: ClassVar[str]
     links: ClassVar[dict[str, type[Density]]]  # the first is the default
     has_shape: ClassVar[bool] = False
+    quasi: ClassVar[bool] = False  # only the mean and the variance's form are assumed
 
     def density(self, eta: np.ndarray, y: np.ndarray, alpha: Any = None) -> Density:
         return self.links[self.link.name](eta, y, alpha)
@@ -138,11 +139,27 @@ class Gamma(Family):
         return rng.gamma(1 / alpha, alpha * mean)
 
 
-FAMILIES = {family.name: family for family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma)}
+class QuasiBinomial(Binomial):
+    quasi = True
+
+
+class QuasiPoisson(Poisson):
+    quasi = True
+
+
+FAMILIES: dict[str, type[Family]] = {
+    "gaussian": Gaussian,
+    "binomial": Binomial,
+    "poisson": Poisson,
+    "negative_binomial": NegativeBinomial,
+    "gamma": Gamma,
+    "quasibinomial": QuasiBinomial,
+    "quasipoisson": QuasiPoisson,
+}
 
 
 def get_family(name: str, link: str | None = None) -> Family:
-    if name not in FAMILIES:
+    if not isinstance(name, str) or name not in FAMILIES:
         raise unknown_name("family", name, FAMILIES)
     links = FAMILIES[name].links
     if link is not None and link not in links:

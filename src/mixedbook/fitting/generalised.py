@@ -13,6 +13,7 @@ from mixedbook.fitting.problem import Problem, select
 from mixedbook.fitting.regression import moment_dispersion, predictor, regress
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.scaling import multiply, whitener
+from mixedbook.fitting.separation import separated
 from mixedbook.fitting.system import System
 
 SMALLEST_DISPERSION = 1e-10  # a negative binomial is then a Poisson
@@ -49,16 +50,22 @@ class GeneralisedModel:
         self.hierarchy = Hierarchy(self.system)
         self.z = np.concatenate([grouping.columns for grouping in self.system.groupings])[None]
         self.modes = np.zeros((len(self.y), self.system.size))
+        self.start, self.separated = self._first_guess(problem)
+        self.start[self.separated, : self.p] = np.nan  # there is no optimum to look for
 
-    def start(self) -> np.ndarray:
+    def _first_guess(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         """The fit without random effects, and moderate variances."""
         alpha = np.ones((len(self.y), 1)) if self.family.has_shape else None
-        plain = regress(self.X, self.offset, Response(self.family, self.y, self.weights, alpha), 1e-2)
+        plain = regress(
+            self.X, self.offset, Response(self.family, self.y, self.weights, alpha), 1e-2
+        )
         theta = np.tile(self.covariance.theta(np.eye(self.covariance.width)), (len(self.y), 1))
         if alpha is None:
-            return np.hstack([plain.x, 0.7 * theta])
+            return np.hstack([plain.x, 0.7 * theta]), separated(plain, problem)
         spread = np.sqrt(moment_dispersion(self.family, self.y, plain.eta) / 2)
-        return np.hstack([plain.x, np.minimum(spread, 0.7) * theta, spread])
+        return np.hstack([plain.x, np.minimum(spread, 0.7) * theta, spread]), separated(
+            plain, problem
+        )
 
     def alpha(self, x: np.ndarray) -> np.ndarray | None:
         return x[:, -1:] ** 2 + SMALLEST_DISPERSION if self.family.has_shape else None
@@ -132,4 +139,3 @@ class GeneralisedLikelihood:
             slope, information[:, -1, -1:] = response.by_root_dispersion(rows.alpha, x[:, -1:])
             gradient.append(slope)
         return Point(x, -(loglik + model.constant[members]), np.hstack(gradient), information)
-

@@ -23,7 +23,12 @@ class GeneralisedSolution(MixedSolution):
     def __init__(self, problem: Problem, family: Family, nodes: int | None) -> None:
         self.problem = problem
         self.model = model = GeneralisedModel(problem, family)
-        self.system, self.covariance = model.system, model.covariance
+        self.system, self.covariance, self.separated = (
+            model.system,
+            model.covariance,
+            model.separated,
+        )
+        self.whitener = model.whitener * model.unit[:, None, None]
         optimum = fit_automatically(model) if nodes is None else fit_with_nodes(model, nodes)
         self.point, self.rules = optimum.point, optimum.rules
         self.integration_error, self.llf = optimum.integration_error, -optimum.point.value
@@ -33,26 +38,24 @@ class GeneralisedSolution(MixedSolution):
             & (np.linalg.eigvalsh(information) > _NO_INFORMATION).all(axis=1)
             & (self.point.x[:, model.theta] < _RUNAWAY_SD).all(axis=1)
         )
-        self._summarise(self.point.x, model.theta)
+        self._summarise(self.point.x, model.theta, model.unit[:, None])
 
     def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
         model, alpha = self.model, self.model.alpha(x)
-        x = x * model.unit[:, None]
-        beta = (x[:, None, : model.p] @ model.whitener)[:, 0]
-        covariances = self.covariance.in_user_units(self.covariance.root(x[:, model.theta]))
+        beta = (x[:, None, : model.p] @ self.whitener)[:, 0]
+        root = self.covariance.root(x[:, model.theta] * model.unit[:, None])
+        covariances = self.covariance.in_user_units(root)
         return beta, covariances, None if alpha is None else alpha[:, 0]
 
     def surface(self, x: np.ndarray) -> Point:
         return GeneralisedLikelihood(self.model, self.rules[0]).evaluate(x, np.zeros(len(x), int))
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky, np.ndarray, np.ndarray]:
+    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
         model, x = self.model, self.parameters
         found = find_modes(self.system, *model.unpack(x, np.arange(len(x))), model.modes.copy())
-        root = self.covariance.root(x[:, model.theta] * model.unit[:, None])
-        return found.x, found.factor, root, np.ones(len(x))
+        return found.x, found.factor
 
-    def _cov(self) -> np.ndarray:
-        """From the Hessian of all parameters, by differences of the gradient."""
+    def _hessian(self) -> np.ndarray:
         model, x, p = self.model, self.parameters, self.model.p
         steps = np.full(x.shape, 2e-5)
         steps[:, p:] *= np.maximum(abs(x[:, p:]), 0.05)
@@ -61,11 +64,13 @@ class GeneralisedSolution(MixedSolution):
             members = np.flatnonzero([other == rule for other in self.rules])
             slope = partial(_slope, GeneralisedLikelihood(model, rule), members)
             gradients[members] = nudge(x[members], steps[members], slope)[0]
-        hessian = hessian_from(gradients, self.point, steps)
+        return hessian_from(gradients, self.point, steps)
+
+    def _whitened_cov(self) -> np.ndarray:
+        hessian, p = self.hessian, self.model.p
         cross = hessian[:, :p, p:]
         information = hessian[:, :p, :p] - cross @ determined_inverse(hessian[:, p:, p:]) @ cross.mT
-        to_user = model.whitener * model.unit[:, None, None]
-        return to_user.mT @ inverse(information) @ to_user
+        return inverse(information)
 
     @cached_property
     def _column_df(self) -> np.ndarray:

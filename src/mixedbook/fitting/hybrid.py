@@ -80,7 +80,9 @@ class OuterModes:
             return run.by_row(traces), root * solved_rows, by_weight
 
         determinant = integrals.pull_back(of_determinant)
-        adjoint = self.factor.solve(system.to_effects(self.z, determinant.eta[:, None]) + self.slope)
+        adjoint = self.factor.solve(
+            system.to_effects(self.z, determinant.eta[:, None]) + self.slope
+        )
         by_score = system.to_rows(self.z, adjoint)
 
         def of_mode(run: Run) -> tuple[np.ndarray, ...]:

@@ -81,7 +81,9 @@ class Integral:
         z, start = self.z[:, : len(system.columns)].copy(), self.modes[:, : system.size].copy()
         z[:, system.terms[0]] = start[:, system.effects[0]] = 0
         # The slope is itself a quadrature, so it need not quite agree with the value.
-        modes = climb(partial(OuterModes, system, z, fixed, self._integrate_first), start, noise=0.1)
+        modes = climb(
+            partial(OuterModes, system, z, fixed, self._integrate_first), start, noise=0.1
+        )
         found = np.isfinite(modes.value)
         self.modes[found, self.first.size : system.size] = modes.x[found, outer]
         return modes
@@ -106,7 +108,9 @@ class Integral:
         for node, log_weight in zip(*product_rule(self.rule.others, grouping.width), strict=True):
             effects = np.einsum("c,rcma->ram", node, frame)
             by_row = effects[:, :, grouping.codes]
-            inner, gradient = self._nested(depth - 1, fixed + (self.z[:, terms] * by_row).sum(axis=1))
+            inner, gradient = self._nested(
+                depth - 1, fixed + (self.z[:, terms] * by_row).sum(axis=1)
+            )
             term = log_weight - (effects**2).sum(axis=1) / 2
             np.add.at(term.T, parent, inner.T)
             logs = np.logaddexp(logs, term)

@@ -17,18 +17,19 @@ from mixedbook.fitting.threads import quietly
 class LinearSolution(MixedSolution):
     def __init__(self, problem: Problem, reml: bool) -> None:
         self.model = model = LinearLikelihood(problem, reml)
-        self.system, self.covariance = model.system, model.covariance
+        self.system, self.covariance, self.whitener = model.system, model.covariance, model.whitener
         self.members = members = np.arange(len(problem.y))
         self.point = model(model.start(), members, curvature=True)
         self.converged = search(model, self.point, members)
         root, fit, model.latest = self.covariance.root(self.point.x), model.latest, None
         reusable = fit is not None and np.array_equal(fit.root, root)
         self.fit = fit = fit if fit and reusable else PenalisedFit(model, root, members)
+        self.separated = np.zeros(len(members), bool)
         self.llf, self.rules = -self.point.value, [Rule()] * len(members)
         # β is counted in residual SDs and σ relative to its estimate, so both are free of units.
         self.sigma = sigma = np.sqrt(fit.variance)[:, None]
         parameters = np.hstack([fit.beta / sigma, self.point.x, np.ones_like(sigma)])
-        self._summarise(parameters, slice(model.p, -1))
+        self._summarise(parameters, slice(model.p, -1), sigma)
 
     def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
         model, sigma = self.model, self.sigma * x[:, -1:]
@@ -53,13 +54,18 @@ class LinearSolution(MixedSolution):
         unknown = np.zeros((*x.shape, x.shape[1]))
         return Point(x, value + model.constant, np.hstack(gradient), unknown)
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky, np.ndarray, np.ndarray]:
+    def _hessian(self) -> np.ndarray:
+        x, steps = self.parameters[:1], 1e-6 * (0.1 + abs(self.parameters[:1]))
+        gradients = nudge(x, steps, lambda moved: (self.surface(moved).gradient,))[0]
+        return hessian_from(gradients, self.surface(x), steps)
+
+    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
         fit = self.fit
         modes = fit.effects[:, -1] - (fit.beta[:, None] @ fit.effects[:, :-1])[:, 0]
-        return modes, fit.factor, fit.root, self.sigma[:, 0]
+        return modes / self.sigma, fit.factor
 
-    def _cov(self) -> np.ndarray:
-        return self.model.whitener.mT @ self.fit.cov @ self.model.whitener
+    def _whitened_cov(self) -> np.ndarray:
+        return self.fit.cov
 
     @cached_property
     def _sensitivity(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,8 +84,7 @@ class LinearSolution(MixedSolution):
     def df(self, contrasts: np.ndarray) -> np.ndarray:
         """2 / Var(log v) for the contrast's variance v. Given θ, log σ² has variance 2 / ν."""
         changes, theta_cov = self._sensitivity
-        whitened = contrasts @ self.model.whitener.mT
-        variance = np.vecdot(whitened @ self.fit.cov, whitened)
+        whitened, variance = contrasts @ self.whitener.mT, self.variance(contrasts)
         with quietly():
             slopes = np.vecdot(whitened[:, None] @ changes, whitened[:, None]) / variance[:, None]
         return 2 / ((slopes * (theta_cov @ slopes)).sum(axis=1) + 2 / self.model.df)

@@ -19,6 +19,7 @@ MAX_QUADRATURE_EFFECTS = 3
 MAX_NODES = 500  # per effect
 MAX_EVALUATIONS = 500_000_000  # rows times nodes
 _MAX_IN_MEMORY = 20_000_000  # the largest group's rows times its nodes
+_TRIVIAL = 20_000  # rows times nodes
 _AFFORDABLE = 50_000_000  # rows times nodes; beyond it, only errors that matter are chased
 _FEWEST_BETWEEN_FACTORS = 7  # fewer misjudge the third moments that the gradient needs
 
@@ -34,14 +35,14 @@ class Optimum:
 def fit_with_nodes(model: GeneralisedModel, nodes: int) -> Optimum:
     rule = _named_rule(model, nodes)
     members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
-    point = likelihood(model.start(), members, curvature=True)
+    point = likelihood(model.start, members, curvature=True)
     converged = search(likelihood, point, members)
     return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
 
 
 def fit_automatically(model: GeneralisedModel) -> Optimum:
     optimum = fit_with_nodes(model, 1)
-    waiting = {Rule(): np.arange(len(model.y))}
+    waiting = {Rule(): np.flatnonzero(~model.separated)}
     while waiting:
         rule = min(waiting)
         for finer, members in _refine(model, optimum, rule, waiting.pop(rule)):
@@ -69,7 +70,8 @@ def _refine(
         error = abs(point.value - coarse.value)
         optimum.integration_error[members] = np.maximum(optimum.integration_error[members], error)
         # Rounding in a sum grows with its length, and so does what a test can notice.
-        settled = (shift < 2e-4) & (error < 1e-4 * max(1, rows / 1000))
+        tolerance = 1e-5 if rows * _count(model, finer) < _TRIVIAL else 2e-4
+        settled = (shift < tolerance) & (error < tolerance * max(1, rows / 2000))
         if rows * _count(model, finer) > _AFFORDABLE:
             settled |= gain < 0.01  # a tenth of a standard error
 
@@ -78,14 +80,16 @@ def _refine(
         if len(changing):
             if cold.any():
                 model.modes[changing[cold]] = 0
-                point.put(cold, likelihood(model.start()[changing[cold]], changing[cold], True))
+                point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
             optimum.converged[changing] = search(likelihood, point, changing)
             optimum.point.put(changing, point)
             for member in changing:
                 optimum.rules[member] = finer
             moved.append((finer, changing))
     if not options and rule != Rule():
-        optimum.converged[members] &= optimum.integration_error[members] < 0.05 * max(1, rows / 1000)
+        optimum.converged[members] &= optimum.integration_error[members] < 0.05 * max(
+            1, rows / 1000
+        )
     return moved
 
 

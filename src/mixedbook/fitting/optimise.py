@@ -41,7 +41,9 @@ class Objective(Protocol):
         """Evaluate some replicates. The point may move to an equivalent x."""
 
 
-def minimise(objective: Objective, point: Point, members: np.ndarray, tolerance: float) -> np.ndarray:
+def minimise(
+    objective: Objective, point: Point, members: np.ndarray, tolerance: float
+) -> np.ndarray:
     """Move `point` to a minimum, and return the gain still to be expected there.
 
     Far from the minimum the objective supplies the curvature. Near it, BFGS updates correct
@@ -113,7 +115,10 @@ H = TypeVar("H", bound=Hill)
 
 
 def climb(
-    evaluate: Callable[[np.ndarray], H], x: np.ndarray, precision: np.ndarray | float = 1e-8, noise: float = 0
+    evaluate: Callable[[np.ndarray], H],
+    x: np.ndarray,
+    precision: np.ndarray | float = 1e-8,
+    noise: float = 0,
 ) -> H:
     """Newton's method with step halving. A replicate that finds no top gets the value NaN."""
     here = evaluate(x)

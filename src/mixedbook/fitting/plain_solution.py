@@ -15,11 +15,13 @@ from mixedbook.fitting.regression import (
 )
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.scaling import multiply, whitener
+from mixedbook.fitting.separation import separated
 from mixedbook.fitting.solution import Solution
 
 
 class PlainSolution(Solution):
-    """Maximum likelihood, except that a Gaussian's `alpha` is the unbiased variance."""
+    """Maximum likelihood. As in R, Gaussian, gamma and quasi families scale their standard
+    errors by the Pearson dispersion; it is also their `alpha`, except the gamma's."""
 
     noise = 1e-7
 
@@ -28,11 +30,13 @@ class PlainSolution(Solution):
         self.whitener = whitener(problem.X)
         self.X = multiply(self.whitener, problem.X)
         self.covariances, self.modes = [], []
-        self.singular = np.zeros(len(problem.y), bool)
+        self.singular, self.separated = np.zeros((2, len(problem.y)), bool)
         self.residual_df = np.inf
         whitened = self._least_squares() if family.name == "gaussian" else self._maximise()
         self.beta = (whitened[:, None] @ self.whitener)[:, 0]
-        self.converged = np.isfinite(self.llf)
+        self.converged = np.isfinite(self.llf) & ~self.separated
+        if family.quasi:
+            self.llf[:] = np.nan
 
     def _least_squares(self) -> np.ndarray:
         problem, (p, n) = self.problem, self.X.shape[1:]
@@ -43,20 +47,28 @@ class PlainSolution(Solution):
         squares = (y - predictor(self.X, None, beta)) ** 2 @ weights
         self.llf = (np.log(weights).sum() - n * (1 + np.log(2 * np.pi * squares / n))) / 2
         self.alpha, self.residual_df = squares / (n - p), n - p
-        self._whitened_cov = unscaled * self.alpha[:, None, None]
+        self.whitened_cov = unscaled * self.alpha[:, None, None]
         return beta
 
     def _maximise(self) -> np.ndarray:
         members, alpha = np.arange(len(self.problem.y)), None
         if self.family.has_shape:
             rough = self._regress(members, np.ones((len(members), 1)))
-            point = self(np.sqrt(moment_dispersion(self.family, self.problem.y, rough.eta)), members)
+            point = self(
+                np.sqrt(moment_dispersion(self.family, self.problem.y, rough.eta)), members
+            )
             minimise(self, point, members, tolerance=1e-12)
             alpha = point.x**2 + SMALLEST_DISPERSION
         fit = self._regress(members, alpha)
         self.llf = fit.value + fit.response.constant(self.problem.trials)
         self.alpha = None if alpha is None else alpha[:, 0]
-        self._whitened_cov = fit.expected_covariance()
+        self.whitened_cov = fit.expected_covariance()
+        self.separated = separated(fit, self.problem)
+        if self.family.quasi or self.family.name == "gamma":
+            self.residual_df = self.X.shape[2] - self.X.shape[1]
+            pearson = fit.response.pearson_squares(fit.eta) / self.residual_df
+            self.whitened_cov = self.whitened_cov * pearson[:, None, None]
+            self.alpha = pearson if self.family.quasi else self.alpha
         return fit.x
 
     def _regress(self, members: np.ndarray, alpha: np.ndarray | None) -> Regression:
@@ -72,9 +84,6 @@ class PlainSolution(Solution):
         fit = self._regress(members, x**2 + SMALLEST_DISPERSION)
         slope, bend = fit.response.by_root_dispersion(fit.density.by_alpha()[0], abs(x))
         return Point(abs(x), -fit.value - fit.response.constant(None), slope, bend[..., None])
-
-    def _cov(self) -> np.ndarray:
-        return self.whitener.mT @ self._whitened_cov @ self.whitener
 
     def df(self, contrasts: np.ndarray) -> np.ndarray:
         return np.full((len(self.beta), len(contrasts)), float(self.residual_df))

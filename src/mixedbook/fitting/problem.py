@@ -33,6 +33,11 @@ class Problem:
     trials: np.ndarray | None = None  # (n,)
     groupings: tuple[Grouping, ...] = ()
 
+    def replicate(self, member: int) -> "Problem":
+        one = np.array([member])
+        offset = None if self.offset is None else select(self.offset, one)
+        return replace(self, X=select(self.X, one), y=self.y[one], offset=offset)
+
     def take(self, rows: np.ndarray) -> "Problem":
         def pick(array: np.ndarray | None) -> np.ndarray | None:
             return None if array is None else array.take(rows, axis=-1)

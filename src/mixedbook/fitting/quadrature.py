@@ -75,7 +75,9 @@ class GroupIntegrals:
         # These two are filled by the first pass through `runs`.
         self.logs = np.empty_like(self.log_volumes)
         self._node_moments = np.empty_like(self.frame)
-        self._kept = list(self._evaluate()) if modes.eta.size * len(self.rule) < _WORTH_KEEPING else []
+        self._kept = (
+            list(self._evaluate()) if modes.eta.size * len(self.rule) < _WORTH_KEEPING else []
+        )
 
     def runs(self) -> Iterable[Run]:
         return self._kept or self._evaluate()

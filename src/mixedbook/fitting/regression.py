@@ -23,7 +23,8 @@ class Regression:
 
     def newton_step(self) -> np.ndarray:
         self.covariance = covariance(self.X, self.density.weight())
-        return (self.covariance @ (self.X @ self.density.score()[..., None]))[..., 0]
+        self.step = (self.covariance @ (self.X @ self.density.score()[..., None]))[..., 0]
+        return self.step.copy()
 
     def expected_covariance(self) -> np.ndarray:
         if self.density.canonical:

@@ -34,7 +34,7 @@ class Response:
         assert self.alpha is not None
         rows = -(by_alpha + self._weighted(self.family.constant_by_alpha(self.y, self.alpha)))
         slope = rows.sum(axis=1, keepdims=True)
-        squares = rows**2 if self.weights is None else rows**2 / self.weights
+        squares = rows**2 if self.weights is None else rows**2 / np.maximum(self.weights, 1e-300)
         information = squares.sum(axis=1, keepdims=True)
         return 2 * phi * slope, 4 * phi**2 * information + 2 * np.maximum(slope, 0)
 
@@ -42,6 +42,11 @@ class Response:
         link = self.family.link
         variance = self.family.variance(link.inverse(eta), self.alpha)
         return self._weighted(link.slope(eta) ** 2 / np.maximum(variance, 1e-300))
+
+    def pearson_squares(self, eta: np.ndarray) -> np.ndarray:
+        mean = self.family.link.inverse(eta)
+        variance = np.maximum(self.family.variance(mean, self.alpha), 1e-300)
+        return self._weighted((self.y - mean) ** 2 / variance).sum(axis=1)
 
     def _weighted(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.weights is None else rows * self.weights

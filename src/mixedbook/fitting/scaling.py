@@ -42,23 +42,26 @@ def multiply(matrix: np.ndarray, columns: np.ndarray, out: np.ndarray | None = N
     return (np.multiply if matrix.shape[-1] == 1 else np.matmul)(matrix, columns, out=out)
 
 
-def independent_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of (k, n) columns add to those before them, and a basis of the null space, (j, k)."""
+def independent_columns(columns: np.ndarray, size: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Which of (k, n) columns add to those before them, and a basis of the null space, (j, k).
+
+    What a column adds counts as nothing if it is rounding error, or smaller than `size`.
+    """
     factor = triangle(columns)
     lengths = np.sqrt((factor**2).sum(axis=0))
-    size = len(columns)
-    if len(factor) == size and (factor.diagonal() > _ALIASED * lengths).all():
-        return np.ones(size, bool), np.zeros((0, size))
-    kept = np.zeros(size, bool)
+    nothing = np.maximum(_ALIASED * lengths, size)
+    if len(factor) == len(columns) and (factor.diagonal() > nothing).all():
+        return np.ones(len(columns), bool), np.zeros((0, len(columns)))
+    kept = np.zeros(len(columns), bool)
     basis = np.zeros((len(factor), 0))
     for j, column in enumerate(factor.T):
         rest = column - basis @ (basis.T @ column)
         rest -= basis @ (basis.T @ rest)
-        if np.linalg.norm(rest) > _ALIASED * lengths[j]:
+        if np.linalg.norm(rest) > nothing[j]:
             kept[j] = True
             basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
-    null = np.eye(size)[~kept]
+    null = np.eye(len(columns))[~kept]
     shares = np.linalg.solve(basis.T @ factor[:, kept], basis.T @ factor[:, ~kept]).T
-    matters = abs(shares) * lengths[kept] > _ALIASED * lengths[~kept, None]
+    matters = abs(shares) * lengths[kept] > nothing[~kept, None]
     null[:, kept] = -shares * matters
     return kept, null

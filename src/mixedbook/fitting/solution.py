@@ -14,21 +14,32 @@ from mixedbook.fitting.threads import quietly
 
 class Solution:
     beta: np.ndarray
+    whitener: np.ndarray  # T, where β is T' times the coefficients of the whitened columns
     llf: np.ndarray
     alpha: np.ndarray | None  # the dispersion, where the family has one
     converged: np.ndarray
     singular: np.ndarray
+    separated: np.ndarray  # some coefficient is infinite; such a replicate has not converged
     covariances: list[np.ndarray]  # for each factor, (replicates, terms, terms)
     modes: list[np.ndarray]  # for each factor, (replicates, levels, terms)
 
     @cached_property
-    def cov(self) -> np.ndarray:
-        """The covariance of `beta`. For a GLMM it costs about as much again as the fit."""
+    def whitened_cov(self) -> np.ndarray:
+        """For a GLMM this costs about as much again as the fit."""
         with quietly():
-            return self._cov()
+            return self._whitened_cov()
 
-    def _cov(self) -> np.ndarray:
+    def _whitened_cov(self) -> np.ndarray:
         raise NotImplementedError
+
+    @property
+    def cov(self) -> np.ndarray:
+        return self.whitener.mT @ self.whitened_cov @ self.whitener
+
+    def variance(self, contrasts: np.ndarray) -> np.ndarray:
+        """Of each row's combination of coefficients: (replicates, rows)."""
+        whitened = contrasts @ self.whitener.mT
+        return np.vecdot(whitened @ self.whitened_cov, whitened)
 
     @property
     def se(self) -> np.ndarray:
@@ -45,6 +56,7 @@ class MixedSolution(Solution):
     system: System
     covariance: Covariance
     parameters: np.ndarray
+    root: np.ndarray  # R, with R'R the covariance of all the user's terms, in elimination order
     rules: list[Rule]
 
     def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
@@ -55,38 +67,46 @@ class MixedSolution(Solution):
         """The first replicate's negative log-likelihood (never REML) at each row of x."""
         raise NotImplementedError
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky, np.ndarray, np.ndarray]:
-        """The modes û, the system there, Λ in the predictor's units, and the scale of û."""
+    @cached_property
+    def hessian(self) -> np.ndarray:
+        """Of the negative log-likelihood in `parameters`, by differences of the gradient."""
+        with quietly():
+            return self._hessian()
+
+    def _hessian(self) -> np.ndarray:
         raise NotImplementedError
 
-    def _summarise(self, parameters: np.ndarray, theta: slice) -> None:
+    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
+        """The modes û of standard normal effects, and the system there."""
+        raise NotImplementedError
+
+    def _summarise(self, parameters: np.ndarray, theta: slice, unit: np.ndarray) -> None:
         self.parameters = parameters
+        self.root = self.covariance.root(parameters[:, theta] * unit) @ self.covariance.whitener
         self.beta, self.covariances, self.alpha = self.describe(parameters)
         self.singular = self.covariance.eigenvalues(parameters[:, theta]).min(axis=1) < 1e-9
 
     @cached_property
-    def _in_user_units(self) -> tuple[np.ndarray, Cholesky, np.ndarray, np.ndarray]:
+    def _at_optimum(self) -> tuple[np.ndarray, Cholesky]:
         with quietly():
-            modes, factor, root, scale = self._conditional()
-        return modes, factor, root @ self.covariance.whitener, scale
+            return self._conditional()
 
     def _in_user_order(self, by_factor: list[np.ndarray]) -> list[np.ndarray]:
         return [by_factor[k] for k in np.argsort(self.covariance.order)]
 
     @cached_property
     def modes(self) -> list[np.ndarray]:  # type: ignore[override]
-        modes, _, root, _ = self._in_user_units
-        return self._in_user_order(self.system.by_level(self.system.transform(root, modes)))
+        modes = self.system.transform(self.root, self._at_optimum[0])
+        return self._in_user_order(self.system.by_level(modes))
 
     @cached_property
     def mode_sds(self) -> list[np.ndarray]:
         """The SDs of the effects given the data, with every parameter taken as known."""
-        _, factor, root, scale = self._in_user_units
         with quietly():
-            blocks = self.system.diagonal_blocks(factor.inverse)
+            blocks = self.system.diagonal_blocks(self._at_optimum[1].inverse)
         sds = []
         for block, terms in zip(blocks, self.system.terms, strict=True):
-            part = root[:, None, terms, terms] * scale[:, None, None, None]
+            part = self.root[:, None, terms, terms]
             sds.append(np.sqrt((part * (block @ part)).sum(axis=2)))
         return self._in_user_order(sds)
 

@@ -9,7 +9,9 @@ from mixedbook.fitting.solution import Solution
 from mixedbook.fitting.threads import quietly
 
 
-def solve(problem: Problem, family: Family, reml: bool = True, nagq: int | str = "auto") -> Solution:
+def solve(
+    problem: Problem, family: Family, reml: bool = True, nagq: int | str = "auto"
+) -> Solution:
     """Fit every replicate. One that fails is marked in `converged` and harms no other."""
     with quietly():
         if not problem.groupings:
