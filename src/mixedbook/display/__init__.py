@@ -1,0 +1,1 @@
+"""Plots, tables and computed prose. Nothing here fits a model."""

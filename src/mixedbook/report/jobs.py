@@ -1,0 +1,75 @@
+"""A notebook with checked parameters and its input files: all that a worker needs to run it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from mixedbook.report.notebooks import Notebook
+from mixedbook.report.sources import is_bundled, locate
+
+
+@dataclass(frozen=True)
+class InputFile:
+    parameter: str
+    origin: Path
+    content: bytes = field(repr=False)
+
+    @cached_property
+    def checksum(self) -> str:
+        return sha256(self.content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Job:
+    """The notebook runs beside copies of its input files, and knows them by name alone.
+
+    So a worker needs no shared disk, and no folder of the user's is printed in the report.
+    """
+
+    notebook: Notebook
+    changed: dict[str, Any]
+    files: dict[str, InputFile]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: p.default for name, p in self.notebook.parameters.items()} | self.changed
+
+    @property
+    def changed_with_full_paths(self) -> dict[str, Any]:
+        def origin(name: str) -> str:
+            return str(self.files[name].origin)
+
+        inputs = {file.parameter for file in self.files.values()}
+        return self.changed | {name: with_path(self.changed[name], origin) for name in inputs}
+
+
+def prepare(notebook: Notebook, settings: Mapping[str, Any]) -> Job:
+    changed: dict[str, Any] = {}
+    files: dict[str, InputFile] = {}
+
+    def stage(name: str, path: str) -> str:
+        if is_bundled(path):
+            return path
+        origin = locate(path)
+        taken = origin.name in files or is_bundled(origin.name)
+        staged = f"{name}/{origin.name}" if taken else origin.name
+        files[staged] = InputFile(name, origin, origin.read_bytes())
+        return staged
+
+    given = {name: notebook.parameter(name) for name in settings}
+    for name in (name for name in notebook.parameters if name in given):
+        value = given[name].check(settings[name], f"{notebook.name}.{name}")
+        if value == given[name].default:
+            continue
+        if given[name].is_data and value is not None:
+            value = with_path(value, lambda path: stage(name, path))  # noqa: B023
+        changed[name] = value
+    return Job(notebook, changed, files)
+
+
+def with_path(data: Any, change: Callable[[str], str]) -> Any:
+    """A `book.Data` value with its path changed."""
+    return data | {"path": change(data["path"])} if isinstance(data, dict) else change(data)

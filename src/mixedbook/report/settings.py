@@ -1,0 +1,68 @@
+"""Parameter values as users give them: in a YAML file, and as `chapter.name=value`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mixedbook.errors import InputError
+from mixedbook.report.jobs import with_path
+from mixedbook.report.notebooks import Notebook, find
+from mixedbook.report.sources import is_bundled
+
+Settings = dict[str, dict[str, Any]]
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML would silently keep the last of two equal keys."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
+    """Paths in the file are relative to the file."""
+    try:
+        content = yaml.load(path.read_bytes(), _Loader) or {}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not UTF-8 text.") from None
+
+    def beside_file(name: str) -> str:
+        return name if is_bundled(name) else str(path.absolute().parent / Path(name).expanduser())
+
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold chapters, each with its parameters indented below it.")
+    settings: Settings = {}
+    for chapter, values in content.items():
+        notebook = find(chapter, chapters)
+        if not isinstance(values, dict | None):
+            raise InputError(f"{path}: indent 'name: value' lines below '{chapter}:'.")
+        for name, given in (values or {}).items():
+            parameter = notebook.parameter(name)
+            value = parameter.check(given, f"{chapter}.{name}")
+            if parameter.is_data and value is not None:
+                value = with_path(value, beside_file)
+            settings.setdefault(chapter, {})[name] = value
+    return settings
+
+
+def read_assignments(assignments: Iterable[str], chapters: dict[str, Notebook]) -> Settings:
+    settings: Settings = {}
+    for assignment in assignments:
+        target, equals, typed = assignment.partition("=")
+        chapter, dot, name = target.strip().partition(".")
+        if not (equals and dot):
+            raise InputError(f"Write a parameter as chapter.name=value, not {assignment!r}.")
+        parameter = find(chapter, chapters).parameter(name)
+        settings.setdefault(chapter, {})[name] = parameter.parse(typed)
+    return settings
