@@ -43,13 +43,22 @@ class Covariance:
         self.basis = np.zeros((self.size, self.width, self.width))
         each = np.arange(self.size)
         self.basis[each, rows, columns] = self.basis[each, columns, rows] = 1
+        self.identity = (rows == columns).astype(float)
+        # Independent blocks on similar columns, as with (x || g) and x far from zero, can only
+        # differ from each other with variances this many times as large.
+        inflation = np.ones(self.width)
+        for k, grouping in enumerate(groupings):
+            if len(grouping.blocks) > 1:
+                whitened = self._whitened(k, grouping)
+                products = whitened @ whitened.T / whitened.shape[1]
+                inflation[self.terms[k]] = np.linalg.pinv(products, rtol=1e-12).diagonal()
+        self.overlap = np.sqrt(inflation[rows].clip(1))
 
     def whiten(self, groupings: Sequence[Grouping]) -> list[Grouping]:
-        whitened = []
-        for k in self.order:
-            block = self.whitener[self.terms[k], self.terms[k]]
-            whitened.append(replace(groupings[k], columns=multiply(block, groupings[k].columns)))
-        return whitened
+        return [replace(groupings[k], columns=self._whitened(k, groupings[k])) for k in self.order]
+
+    def _whitened(self, k: int, grouping: Grouping) -> np.ndarray:
+        return multiply(self.whitener[self.terms[k], self.terms[k]], grouping.columns)
 
     def root(self, theta: np.ndarray) -> np.ndarray:
         rows, columns = self.entries

@@ -59,7 +59,7 @@ class GeneralisedModel:
         plain = regress(
             self.X, self.offset, Response(self.family, self.y, self.weights, alpha), 1e-2
         )
-        theta = np.tile(self.covariance.theta(np.eye(self.covariance.width)), (len(self.y), 1))
+        theta = np.tile(self.covariance.identity, (len(self.y), 1))
         if alpha is None:
             return np.hstack([plain.x, 0.7 * theta]), separated(plain, problem)
         spread = np.sqrt(moment_dispersion(self.family, self.y, plain.eta) / 2)

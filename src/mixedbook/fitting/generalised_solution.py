@@ -36,7 +36,10 @@ class GeneralisedSolution(MixedSolution):
         self.converged = (
             optimum.converged
             & (np.linalg.eigvalsh(information) > _NO_INFORMATION).all(axis=1)
-            & (self.point.x[:, model.theta] < _RUNAWAY_SD).all(axis=1)
+            & ~(
+                (self.point.x[:, model.theta] > _RUNAWAY_SD).any(axis=1)
+                & (family.name == "binomial")
+            )
         )
         self._summarise(self.point.x, model.theta, model.unit[:, None])
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedbook.fitting.hybrid import OuterModes
-from mixedbook.fitting.laplace import RowGradient, find_modes
+from mixedbook.fitting.laplace import MODE_PRECISION, RowGradient, find_modes
 from mixedbook.fitting.optimise import climb
 from mixedbook.fitting.problem import parents
 from mixedbook.fitting.quadrature import GroupIntegrals, node_frame, product_rule
@@ -81,9 +81,8 @@ class Integral:
         z, start = self.z[:, : len(system.columns)].copy(), self.modes[:, : system.size].copy()
         z[:, system.terms[0]] = start[:, system.effects[0]] = 0
         # The slope is itself a quadrature, so it need not quite agree with the value.
-        modes = climb(
-            partial(OuterModes, system, z, fixed, self._integrate_first), start, noise=0.1
-        )
+        evaluate = partial(OuterModes, system, z, fixed, self._integrate_first)
+        modes = climb(evaluate, evaluate(start), MODE_PRECISION, noise=0.1)
         found = np.isfinite(modes.value)
         self.modes[found, self.first.size : system.size] = modes.x[found, outer]
         return modes

@@ -15,6 +15,8 @@ from mixedbook.fitting.optimise import climb
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.system import System
 
+MODE_PRECISION = 1e-8
+
 
 @dataclass
 class RowGradient:
@@ -72,7 +74,13 @@ class Modes:
 def find_modes(
     system: System, z: np.ndarray, fixed: np.ndarray, response: Response, start: np.ndarray
 ) -> Modes:
-    return climb(partial(Modes, system, z, fixed, response), start)
+    evaluate = partial(Modes, system, z, fixed, response)
+    here = evaluate(start)
+    # After a long move of Λ the old modes can be far worse than none.
+    if (wild := ~(np.maximum(here.eta.max(axis=1), -here.eta.min(axis=1)) < 30)).any():
+        wild &= ~(here.value > evaluate(np.zeros_like(start)).value)
+        here = evaluate(np.where(wild[:, None], 0, start))
+    return climb(evaluate, here, MODE_PRECISION)
 
 
 def laplace(modes: Modes) -> tuple[np.ndarray, RowGradient]:

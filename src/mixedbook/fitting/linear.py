@@ -51,9 +51,6 @@ class LinearLikelihood:
         self.ones = np.ones((1, self.z.shape[2]))
         self.latest: PenalisedFit | None = None  # usually the optimum, once the search ends
 
-    def start(self) -> np.ndarray:
-        return np.tile(self.covariance.theta(np.eye(self.covariance.width)), (len(self.data), 1))
-
     def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
         x = self.covariance.adjust(x, np.abs)
         self.latest = None  # frees its memory first

@@ -9,9 +9,11 @@ from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.linear import LinearLikelihood, PenalisedFit
 from mixedbook.fitting.optimise import Point, nudge
 from mixedbook.fitting.problem import Problem
-from mixedbook.fitting.search import search
+from mixedbook.fitting.search import rival_scales, search
 from mixedbook.fitting.solution import MixedSolution, determined_inverse, hessian_from
 from mixedbook.fitting.threads import quietly
+
+_NO_RESIDUAL = 1e6  # SDs this many times the residual one leave it to rounding
 
 
 class LinearSolution(MixedSolution):
@@ -19,8 +21,9 @@ class LinearSolution(MixedSolution):
         self.model = model = LinearLikelihood(problem, reml)
         self.system, self.covariance, self.whitener = model.system, model.covariance, model.whitener
         self.members = members = np.arange(len(problem.y))
-        self.point = model(model.start(), members, curvature=True)
-        self.converged = search(model, self.point, members)
+        self.point = model(np.tile(self.covariance.identity, (len(members), 1)), members, True)
+        self.converged = search(model, self.point, members, rival_scales(model.system, (0.1, 10)))
+        self.converged &= (self.point.x < _NO_RESIDUAL * self.covariance.overlap).all(axis=1)
         root, fit, model.latest = self.covariance.root(self.point.x), model.latest, None
         reusable = fit is not None and np.array_equal(fit.root, root)
         self.fit = fit = fit if fit and reusable else PenalisedFit(model, root, members)

@@ -13,7 +13,7 @@ from mixedbook.errors import InputError
 from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.optimise import Point
-from mixedbook.fitting.search import search
+from mixedbook.fitting.search import rival_scales, search
 
 MAX_QUADRATURE_EFFECTS = 3
 MAX_NODES = 500  # per effect
@@ -36,7 +36,9 @@ def fit_with_nodes(model: GeneralisedModel, nodes: int) -> Optimum:
     rule = _named_rule(model, nodes)
     members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
     point = likelihood(model.start, members, curvature=True)
-    converged = search(likelihood, point, members)
+    # With binary responses a coarse rule has false peaks at large variances; do not seek them.
+    scales = (0.1, 1.5) if model.family.name == "binomial" else (0.1, 3)
+    converged = search(likelihood, point, members, rival_scales(model.system, scales))
     return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
 
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-_MAX_STEPS = 300
+_MAX_STEPS = 500
 
 
 @dataclass
@@ -65,7 +65,7 @@ def minimise(
             active, here, radius = active[going], here.take(going), radius[going]
             step, gain = step[going], gain[going]
 
-        afresh = (gain > 0.3) | (count % 12 == 11)
+        afresh = (gain > (0.3 if count < 10 else 10)) | (count % 60 == 14)
         trial = objective(here.x + step, members[active], afresh.any())
         learnt = _bfgs(here.curvature, trial.x - here.x, trial.gradient - here.gradient)
         trial.curvature = np.where(afresh[:, None, None], trial.curvature, learnt)
@@ -77,6 +77,8 @@ def minimise(
             here = trial
         else:
             here.put(better, trial.take(better))
+            instructive = ~better & ~afresh & (trial.value < here.value + 1) & _is_finite(trial)
+            here.curvature[instructive] = learnt[instructive]
     return remaining
 
 
@@ -115,13 +117,9 @@ H = TypeVar("H", bound=Hill)
 
 
 def climb(
-    evaluate: Callable[[np.ndarray], H],
-    x: np.ndarray,
-    precision: np.ndarray | float = 1e-8,
-    noise: float = 0,
+    evaluate: Callable[[np.ndarray], H], here: H, precision: np.ndarray | float, noise: float = 0
 ) -> H:
     """Newton's method with step halving. A replicate that finds no top gets the value NaN."""
-    here = evaluate(x)
     stuck = ~np.isfinite(here.value)
     for count in range(101):
         step = here.newton_step()

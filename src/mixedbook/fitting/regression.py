@@ -53,7 +53,8 @@ def regress(
     weight = response.at(eta).weight()
     target = weight * (eta if offset is None else eta - offset)
     start = (covariance(X, weight) @ (X @ target[..., None]))[..., 0]
-    return climb(partial(Regression, X, offset, response), start, precision=precision)
+    evaluate = partial(Regression, X, offset, response)
+    return climb(evaluate, evaluate(start), precision)
 
 
 def moment_dispersion(family: Family, y: np.ndarray, eta: np.ndarray) -> np.ndarray:

@@ -39,7 +39,9 @@ def whitener(columns: np.ndarray) -> np.ndarray:
 
 def multiply(matrix: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """`matrix @ columns`, sparing NumPy's slow loop for an inner dimension of one."""
-    return (np.multiply if matrix.shape[-1] == 1 else np.matmul)(matrix, columns, out=out)
+    return (np.multiply if matrix.shape[-1] == 1 else np.matmul)(
+        matrix, columns, out=out, order="C"
+    )
 
 
 def independent_columns(columns: np.ndarray, size: float = 0) -> tuple[np.ndarray, np.ndarray]:

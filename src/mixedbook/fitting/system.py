@@ -43,13 +43,13 @@ class System:
     def to_effects(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Z'r for each r in `rows`: (replicates, k, n) to (replicates, k, effects)."""
         effects = np.zeros((*rows.shape[:2], self.size))
-        _scatter(self.columns, z, rows, effects)
+        _scatter(self.columns, z, np.ascontiguousarray(rows), effects)
         return effects
 
     def to_rows(self, z: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """Zu for each u in `effects`: (replicates, k, effects) to (replicates, k, n)."""
         rows = np.zeros((*effects.shape[:2], z.shape[2]))
-        _gather(self.columns, z, effects, rows)
+        _gather(self.columns, z, np.ascontiguousarray(effects), rows)
         return rows
 
     def times_rows(self, matrix: np.ndarray, z: np.ndarray) -> np.ndarray:

@@ -115,7 +115,9 @@ def conditional_variance(fit: "Fit", rows: Rows) -> np.ndarray:
     groupings = [
         Grouping(f.codes, f.n_levels, np.nan_to_num(f.columns), f.blocks) for f in rows.factors
     ]
-    return prediction_variance(solution, problem, response.expected_weight(eta[None])[0], X, groupings)
+    return prediction_variance(
+        solution, problem, response.expected_weight(eta[None])[0], X, groupings
+    )
 
 
 def _averaged_variance(fit: "Fit", rows: Rows) -> np.ndarray:
