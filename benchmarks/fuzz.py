@@ -21,7 +21,7 @@ import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 from catalogue import covariance_of, run_r  # noqa: E402
 from designs import group_codes, random_design  # noqa: E402
-from scipy import special, stats  # noqa: E402
+from scipy import optimize, special, stats  # noqa: E402
 from threadpoolctl import threadpool_limits  # noqa: E402
 
 import mixedbook as mb  # noqa: E402
@@ -107,6 +107,18 @@ def lme4_loglik(model, answer):
     return loglik(model, params, covariances, answer["sigma"])
 
 
+def is_separated(model):
+    """Whether some direction of the coefficients raises the likelihood for ever."""
+    if model.family == "gaussian":
+        return False
+    data = model.load()
+    x = np.linalg.qr(columns(data, ["Intercept", "x1", "x2", "arm"]))[0]
+    side = (1 * (data["y"] == 1) * (model.family == "binomial") - (data["y"] == 0)).to_numpy()
+    edge, inner = -side[:, None] * x, x[side == 0]
+    best = optimize.linprog(edge.sum(axis=0), edge, 0 * side, inner, 0 * inner[:, 0], (-1, 1))
+    return best.fun < -1e-6
+
+
 def judge(model, answer, verbose):
     """A verdict, and the details for a reader."""
     try:
@@ -114,18 +126,19 @@ def judge(model, answer, verbose):
         if verbose:
             print(fit.summary(), "lme4:", json.dumps(answer), sep="\n")
     except mb.InputError as error:
-        return "refused by both" if "error" in answer else "REFUSED", str(error)
+        return "separated" if is_separated(model) else "REFUSED", str(error)
     except Exception as error:
         return "CRASH", traceback.format_exc() if verbose else repr(error)
-    if not np.isfinite([fit.llf, *fit.params]).all():
-        return "NOT FINITE", f"log-likelihood {fit.llf}, lme4 {answer.get('loglik')}"
-    ours = loglik(model, fit.params, fit.cov_re.items(), fit.sigma)
+    separated, complete = is_separated(model), np.isfinite(fit.params).all()
+    ours = loglik(model, fit.params, fit.cov_re.items(), fit.sigma) if complete else fit.llf
     theirs = lme4_loglik(model, answer)
     details = f"ours {ours:.6f} (reported {fit.llf:.6f}), lme4 {theirs:.6f}"
     verdicts = {
         "UNCONVERGED": not fit.converged,
         "WORSE": ours < theirs - TOLERANCE,
         "MISREPORTED": not abs(ours - fit.llf) <= TOLERANCE,
+        "MISJUDGED SEPARATION": separated == complete,
+        "separated": separated,
         "NO ERRORS": not np.isfinite(fit.bse).all(),
         "lme4 failed": np.isnan(theirs),
         "better": ours > theirs + TOLERANCE,

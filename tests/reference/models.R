@@ -19,10 +19,12 @@ family_of <- function(model) {
   do.call(family, list(link = if (is.null(model$link)) link else model$link))
 }
 
-# Weights go in by value, because the fitting functions look names up in the table.
+# The call that a user would type: names, not values, which R would spend time printing.
 fit_with <- function(fitter, model, data, ...) {
-  weights <- if (!is.null(model$weights)) list(weights = data[[model$weights]])
-  do.call(fitter, c(list(formula_of(model), data = data, ...), weights))
+  formula <- formula_of(model)
+  environment(formula) <- environment()
+  weights <- if (!is.null(model$weights)) list(weights = as.name(model$weights))
+  do.call("fitter", c(list(formula, data = quote(data), ...), weights))
 }
 
 fit_lme4 <- function(model, data, ...) {

@@ -76,11 +76,15 @@ laplace <- function(model, data) {
 }
 
 quadrature <- function(model, data) {
-  control <- glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-12, calc.derivs = TRUE)
+  control <- glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-12)
   fit <- fit_lme4(model, data, control = control)
+  # lme4's own Hessian takes steps so small that the noise of its inner loop can swamp them.
+  deviance <- fit_lme4(model, data, control = control, devFunOnly = TRUE)
+  steps <- 0.05 * c(getME(fit, "theta") / 10, sqrt(diag(vcov(fit, use.hessian = FALSE))))
+  hessian <- optimHess(c(getME(fit, "theta"), fixef(fit)), deviance, control = list(ndeps = steps))
   describe(
-    "lme4", nobs(fit), full_loglik(fit), fixef(fit),
-    sqrt(diag(vcov(fit, use.hessian = TRUE))), random_terms(fit),
+    "lme4", nobs(fit), full_loglik(fit), fixef(fit), sqrt(diag(solve(hessian / 2)))[-1],
+    random_terms(fit),
     singular = isSingular(fit)
   )
 }
