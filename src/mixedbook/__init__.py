@@ -18,10 +18,14 @@ _HOMES = {
     "parse_formula": "formula",
     "quote_name": "formula",
     "ModelWarning": "errors",
+    "diagnose": "inference.diagnostics",
     "Fit": "models",
     "glm": "models",
     "glmer": "models",
     "lmer": "models",
+    "compare": "inference.comparison",
+    "icc": "inference.variance_shares",
+    "r2": "inference.variance_shares",
 }
 _MODULES = {
     "book": "display.book",
