@@ -2,19 +2,25 @@ import json
 
 import pytest
 
-from mixedbook.display.output import MIME_TYPE
+from mixedbook.report import build
 
 
-def pytest_collectstart(collector):
-    """nbval compares each output's plain text, which has the numbers as they are printed."""
-    if hasattr(collector, "skip_compare"):
-        collector.skip_compare += ("image/svg+xml", "text/markdown", MIME_TYPE)
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough",
+        action="store_true",
+        help="also test fresh installs, and fail where a browser or JupyterLab is missing",
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("installs") and not item.config.getoption("--thorough"):
+        pytest.skip("downloads packages; run with --thorough")
 
 
 @pytest.fixture(scope="session")
 def chapter(tmp_path_factory):
     """`chapter(name, **parameters)` builds one chapter and gives its part of results.json."""
-    from mixedbook.report import build
 
     def built(name, **parameters):
         out = build([name], {name: parameters}, tmp_path_factory.mktemp(name))

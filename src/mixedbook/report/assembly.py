@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from mixedbook.report import appendix, notebooks, pdf, web
+from mixedbook.report import appendix, pdf, web
 from mixedbook.report.blocks import of_kind, read_blocks
 from mixedbook.report.document import Document, Part
 from mixedbook.report.front import front_page
@@ -26,7 +26,7 @@ def book_files(jobs: list[Job], executed: list[bytes], numbers: dict[str, str]) 
     return _files(Document(parts, numbers), results)
 
 
-def article_files(job: Job, executed: bytes) -> dict[str, bytes]:
+def article_files(job: Job, executed: bytes, numbers: dict[str, str]) -> dict[str, bytes]:
     name = job.notebook.name
     article = Part(name, "", read_blocks(name, executed) + appendix.provenance(job))
     # Without the byte-order mark, Excel does not read a CSV file as UTF-8.
@@ -36,7 +36,6 @@ def article_files(job: Job, executed: bytes) -> dict[str, bytes]:
         if "csv" in table
     }
     results = {"parameters": job.values} | _recorded(article)
-    numbers = {name: chapter.number for name, chapter in notebooks.chapters().items()}
     return _files(Document([article], numbers), results) | tables
 
 

@@ -33,6 +33,8 @@ def build(
     default parameters goes to reports/; any other goes to a folder below it.
     """
     known = notebooks.chapters(folder)
+    if not known:
+        raise InputError(f"There is no chapter (a file such as 01_name.py) in {folder}.")
     chosen = {notebooks.find(name, known).name for name in chapters} or set(known)
     parameters = parameters or {}
     for name in parameters:
@@ -47,7 +49,7 @@ def build(
     out = _checked_folder(out, jobs, is_standard)
 
     store = Cache(cache)
-    numbers = {name: notebook.number for name, notebook in known.items()}
+    numbers = _numbers(known)
     key = digest(numbers, [(job_key(job), job.changed_with_full_paths) for job in jobs])
     files = store.get("whole-report", key)
     if files is None:
@@ -78,9 +80,14 @@ def run_notebook(
     [outcome] = run([job], Cache(cache))
     from mixedbook.report.assembly import article_files
 
-    files = article_files(job, outcome.notebook) | _notebook_files([job], [outcome.notebook])
+    files = article_files(job, outcome.notebook, _numbers(notebooks.chapters(path.parent)))
+    files |= _notebook_files([job], [outcome.notebook])
     publish(out, files, ignored_by_git=True)
     return dict(json.loads(files["results.json"]))
+
+
+def _numbers(chapters: dict[str, notebooks.Notebook]) -> dict[str, str]:
+    return {name: chapter.number for name, chapter in chapters.items()}
 
 
 def _checked_folder(out: str | Path, jobs: list[Job], is_standard: bool) -> Path:

@@ -17,7 +17,7 @@ from mixedbook.report.notebooks import CHECKOUT, FOLDER, PACKAGE
 from mixedbook.report.publishing import staged
 
 DEFAULT_FOLDER = CHECKOUT / "build" / "cache" if CHECKOUT else user_cache_path("mixedbook")
-_ENTRIES_PER_NAME = 4
+_ENTRIES_PER_NAME = 8
 
 
 class Cache:

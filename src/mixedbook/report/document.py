@@ -85,8 +85,8 @@ class Document:
             if chapter not in self.chapter_numbers:
                 error = unknown_name("chapter", chapter, self.chapter_numbers)
                 raise BuildError(f"{home.name}: {error}")
-            where = f"Chapter\u00a0{self.chapter_numbers[chapter]} of the full report"
-            return words or where
+            report = "full" if self.is_book else "mixedbook"
+            return words or f"Chapter\u00a0{self.chapter_numbers[chapter]} of the {report} report"
         label = f"{kind}-{name}"
         if kind != "ch" and label not in part.labels:
             raise BuildError(f"{home.name}: {unknown_name('reference', label, part.labels)}")

@@ -1,6 +1,7 @@
 """Running one notebook in a kernel of its own."""
 
 import json
+import logging
 import os
 import re
 import sys
@@ -26,6 +27,8 @@ KERNEL_ENVIRONMENT = {
     "TQDM_DISABLE": "1",
 }
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# papermill would log a failure that we go on to report in better words.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class BuildError(RuntimeError):

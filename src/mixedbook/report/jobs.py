@@ -49,23 +49,18 @@ class Job:
 def prepare(notebook: Notebook, settings: Mapping[str, Any]) -> Job:
     changed: dict[str, Any] = {}
     files: dict[str, InputFile] = {}
-
-    def stage(name: str, path: str) -> str:
-        if is_bundled(path):
-            return path
-        origin = locate(path)
-        taken = origin.name in files or is_bundled(origin.name)
-        staged = f"{name}/{origin.name}" if taken else origin.name
-        files[staged] = InputFile(name, origin, origin.read_bytes())
-        return staged
-
     given = {name: notebook.parameter(name) for name in settings}
     for name in (name for name in notebook.parameters if name in given):
         value = given[name].check(settings[name], f"{notebook.name}.{name}")
         if value == given[name].default:
             continue
         if given[name].is_data and value is not None:
-            value = with_path(value, lambda path: stage(name, path))  # noqa: B023
+            origin, options = locate(value)
+            if origin:
+                taken = origin.name in files or is_bundled(origin.name)
+                copy = f"{name}/{origin.name}" if taken else origin.name
+                files[copy] = InputFile(name, origin, origin.read_bytes())
+                value = {"path": copy, **options} if options else copy
         changed[name] = value
     return Job(notebook, changed, files)
 

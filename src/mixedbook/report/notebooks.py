@@ -52,8 +52,6 @@ class Notebook:
 
 def chapters(folder: Path = FOLDER) -> dict[str, Notebook]:
     notebooks = [Notebook.read(path) for path in sorted(folder.glob("[0-9][0-9]_*.py"))]
-    if not notebooks:
-        raise InputError(f"There is no chapter (a file such as 01_name.py) in {folder}.")
     return {notebook.name: notebook for notebook in notebooks}
 
 

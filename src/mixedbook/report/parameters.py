@@ -26,6 +26,10 @@ _NOUNS = {
     bool: "true or false",
     NoneType: "null",
 }
+_WORDS: dict[Any, dict[str, Any]] = {
+    bool: {"true": True, "yes": True, "false": False, "no": False},
+    NoneType: {"null": None, "": None},
+}
 
 
 class Data:
@@ -42,7 +46,7 @@ class Parameter:
 
     @property
     def is_data(self) -> bool:
-        return Data in (self.type, *get_args(self.type))
+        return Data in _options(self.type)
 
     @property
     def expects(self) -> str:
@@ -50,16 +54,19 @@ class Parameter:
 
     def parse(self, typed: str) -> Any:
         """The value that `typed` means on a command line, where text needs no quotes."""
-        options = get_args(self.type) if isinstance(self.type, UnionType) else (self.type,)
-        if NoneType in options and typed in ("null", "None"):
-            return None
-        takes_list = any(get_origin(option) is list for option in options)
-        source = f"[{typed}]" if takes_list and not typed.startswith("[") else typed
-        with suppress(yaml.YAMLError, TypeError):
-            value = _conform(yaml.safe_load(source), self.type)
-            if not isinstance(value, str | NoneType):
-                return value
-        return typed
+        containers = {get_origin(option) or option for option in _options(self.type)}
+        source = f"[{typed}]" if list in containers and not typed.startswith("[") else typed
+        if list in containers or (containers & {dict, Data} and typed.startswith("{")):
+            with suppress(yaml.YAMLError, TypeError):
+                return _conform(self.interpret(yaml.load(source, yaml.BaseLoader)), self.type)
+        return self.interpret(typed)
+
+    def interpret(self, written: Any) -> Any:
+        """Text, or lists and mappings of text, read as the declared type where it can be.
+
+        YAML's own guesses would make 8 of 010, and False of a level called "no".
+        """
+        return _interpret(written, self.type)
 
     def check(self, value: Any, label: str) -> Any:
         """`value` as plain Python of the declared type."""
@@ -127,6 +134,28 @@ def _type_of(default: Any) -> Any:
     return type(default)
 
 
+def _options(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if isinstance(kind, UnionType) else (kind,)
+
+
+def _interpret(written: Any, kind: Any) -> Any:
+    options = _options(kind)
+    for option in options:
+        if get_origin(option) is list and isinstance(written, list):
+            return [_interpret(item, get_args(option)[0]) for item in written]
+        if get_origin(option) is dict and isinstance(written, dict):
+            keys, items = get_args(option)
+            return {_interpret(k, keys): _interpret(v, items) for k, v in written.items()}
+    if isinstance(written, str):
+        for option in options:
+            if written.lower() in _WORDS.get(option, {}):
+                return _WORDS[option][written.lower()]
+        for number in (int, float) if {int, float} & set(options) else ():
+            with suppress(ValueError):
+                return number(written)
+    return written
+
+
 def _conform(value: Any, kind: Any) -> Any:
     """`value` as a `kind`, or a TypeError."""
     arguments = get_args(kind)
@@ -155,8 +184,6 @@ def _conform(value: Any, kind: Any) -> Any:
 
 
 def _as_number(value: Any, kind: type) -> Any:
-    if isinstance(value, str) and re.fullmatch(r"[+-]?\d+\.?\d*[eE][+-]?\d+", value):
-        value = float(value)  # YAML reads 1e3 as text
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError
     if not isinstance(value, Integral) and not (math.isfinite(value) and kind(value) == value):

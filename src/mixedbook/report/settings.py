@@ -14,8 +14,8 @@ from mixedbook.report.sources import is_bundled
 Settings = dict[str, dict[str, Any]]
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML would silently keep the last of two equal keys."""
+class _Loader(yaml.BaseLoader):
+    """Reads every value as text, and refuses two equal keys, of which YAML would keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
@@ -38,18 +38,20 @@ def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
         raise InputError(f"{path} is not UTF-8 text.") from None
 
     def beside_file(name: str) -> str:
-        return name if is_bundled(name) else str(path.absolute().parent / Path(name).expanduser())
+        file = path.parent / Path(name).expanduser()
+        is_a_name = is_bundled(name) or (name.isidentifier() and not file.exists())
+        return name if is_a_name else str(file)
 
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold chapters, each with its parameters indented below it.")
     settings: Settings = {}
     for chapter, values in content.items():
         notebook = find(chapter, chapters)
-        if not isinstance(values, dict | None):
+        if not isinstance(values or {}, dict):
             raise InputError(f"{path}: indent 'name: value' lines below '{chapter}:'.")
         for name, given in (values or {}).items():
             parameter = notebook.parameter(name)
-            value = parameter.check(given, f"{chapter}.{name}")
+            value = parameter.check(parameter.interpret(given), f"{chapter}.{name}")
             if parameter.is_data and value is not None:
                 value = with_path(value, beside_file)
             settings.setdefault(chapter, {})[name] = value

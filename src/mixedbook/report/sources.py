@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import mixedbook
-from mixedbook.errors import InputError, unknown_name
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from mixedbook.report.jobs import Job
@@ -20,27 +17,30 @@ class Source(NamedTuple):
 
 
 def is_bundled(name: str) -> bool:
-    return name.isidentifier() and name in mixedbook.dataset_names()
+    from mixedbook.data.datasets import dataset_names
+
+    return name in dataset_names()
 
 
-def locate(path: str) -> Path:
-    file = Path(path).expanduser().absolute()
-    if file.is_file():
-        return file
-    if path.isidentifier():
-        raise unknown_name("data set", path, mixedbook.dataset_names())
-    raise InputError(f"There is no file {path}.")
+def locate(data: Any) -> tuple[Path | None, dict[str, Any]]:
+    """The user's file behind a `book.Data` value (None if it is bundled), and its options."""
+    from mixedbook.data.loading import _split, data_file
+
+    file, (path, options) = data_file(data), _split(data)
+    return None if is_bundled(path) else file.absolute(), options
 
 
 def sources_of(job: "Job") -> Iterator[Source]:
     """The files given to a notebook, and the bundled data that it is given or loads by name."""
+    from mixedbook.data.datasets import dataset_info
+
     for file in job.files.values():
         credit = f"Supplied for this run, {len(file.content):,} bytes."
         yield Source(file.origin.name, credit, file.checksum)
     given = [job.values[name] for name, p in job.notebook.parameters.items() if p.is_data]
     names = [value["path"] if isinstance(value, dict) else value for value in given if value]
     names += re.findall(r'\bload(?:_dataset)?\("(\w+)"\)', job.notebook.source)
-    for info in map(mixedbook.dataset_info, filter(is_bundled, names)):
+    for info in map(dataset_info, filter(is_bundled, names)):
         sentences = [info.title, info.citation, f"From {info.source}", f"Licence: {info.licence}"]
         credit = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
         yield Source(info.name, credit, sha256(info.path.read_bytes()).hexdigest())

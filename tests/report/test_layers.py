@@ -1,0 +1,43 @@
+"""Imports run one way, and notebooks use public names only."""
+
+import ast
+import re
+
+import pytest
+from report_support import ROOT
+
+import mixedbook
+
+PACKAGE = ROOT / "src" / "mixedbook"
+LAYERS = "errors data formula fitting models inference simulation display report cli".split()  # noqa: SIM905
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def own_names(path):
+    return [name.split(".")[1:] for name in imported_names(path) if re.match(r"mixedbook\b", name)]
+
+
+def test_a_folder_imports_only_from_those_above_it():
+    wrong = []
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        allowed = LAYERS[: LAYERS.index(layer) + 1]
+        if layer == "report":  # it knows no statistics
+            allowed = ["errors", "data", "display", "report"]
+        wrong += [(path, name) for name in own_names(path) if not name or name[0] not in allowed]
+    assert wrong == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)
+def test_notebook_uses_public_names_only(path):
+    assert {name[0] for name in own_names(path) if name} <= set(mixedbook.__all__)
+    used = re.findall(r"\bmb\.(\w+)", path.read_text(encoding="utf-8"))
+    assert set(used) <= set(mixedbook.__all__)
