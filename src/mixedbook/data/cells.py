@@ -1,6 +1,7 @@
 """What the text of a cell means, and where the cell is: shared by files and data frames."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
@@ -32,12 +33,17 @@ def label_of(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00") if hasattr(value, "hour") else str(value)
 
 
+def loose_spelling(label: str) -> str:
+    """A label without the differences that typing makes: capitals, spaces, a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+
+
 def case_variants(labels: Iterable[str]) -> tuple[str, str] | None:
-    """The first two labels that differ only in capitals."""
+    """The first two labels that are spelt loosely alike."""
     seen: dict[str, str] = {}
     for label in labels:
-        if seen.setdefault(label.casefold(), label) != label:
-            return seen[label.casefold()], label
+        if (first := seen.setdefault(loose_spelling(label), label)) != label:
+            return first, label
     return None
 
 

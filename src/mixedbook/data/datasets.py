@@ -46,4 +46,4 @@ def dataset_info(name: str) -> DatasetInfo:
 
 def load_dataset(name: str) -> pd.DataFrame:
     """A bundled data set, as a new data frame."""
-    return pd.read_csv(dataset_info(name).path, float_precision="round_trip")
+    return pd.read_csv(dataset_info(name).path)

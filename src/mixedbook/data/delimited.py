@@ -46,6 +46,8 @@ def read_delimited(path: Path, options: Options) -> Grid:
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    if not content.strip():
+        raise InputError("the file is empty.")
     advice = f"Name its encoding, as with {how_to_set('encoding', 'cp1251')}."
     if encoding:
         try:
@@ -133,7 +135,9 @@ def _read_body(
     short = []
     if ragged:
         rows = []
-        for position, cells in zip(ragged, csv.reader(ragged.values(), delimiter=separator), strict=True):
+        for position, cells in zip(
+            ragged, csv.reader(ragged.values(), delimiter=separator), strict=True
+        ):
             if "".join(cells[len(header) :]).strip():
                 raise InputError(
                     f"row {first_row + position} has {len(cells)} cells, but there are "

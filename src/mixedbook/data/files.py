@@ -82,6 +82,7 @@ def read_table(
             "file": file.name,
             "rows": len(frame),
             "notes": grid.notes,
+            "keep": list(settings.keep),
             "missing": converter.missing,
             "numbers_kept_as_text": converter.numbers_kept_as_text,
             # One string, as pandas copies `attrs` deeply at every step.

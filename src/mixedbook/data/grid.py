@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mixedbook.data.cells import how_to_set, is_number
+from mixedbook.data.cells import MISSING_AMONG_NUMBERS, how_to_set, is_number
 from mixedbook.data.options import Options
 from mixedbook.errors import InputError
 
@@ -93,7 +93,8 @@ def find_header(top: list[list[str]], options: Options) -> int:
     after = order[order.index(found) + 1 :]
     if after and not has_numbers(top[after[0]]) and len(spans[after[0]]) >= len(usual):
         set_apart = after[0] > found + 1 or has_numbers(top[found])
-        if set_apart and any(has_numbers(top[p]) for p in after[1:2]):
+        is_data = any(cell.strip() in MISSING_AMONG_NUMBERS - {""} for cell in top[after[0]])
+        if set_apart and not is_data and any(has_numbers(top[p]) for p in after[1:2]):
             return after[0]  # the first was a title as wide as the table
     return found
 
@@ -118,6 +119,9 @@ def table_below(header: list[str], columns: list[Cells], header_row: int, option
             named.append((name or f"column_{position}", cells))
     names, columns = [name for name, _ in named], [cells for _, cells in named]
     keep = (filled > 0) & ~repeated
+    if _is_units_row(columns):
+        keep[0] = False
+        notes.append(f"Skipped row {header_row + 1}, which holds units or descriptions.")
     if repeated.any():
         notes.append(f"Skipped {_rows(repeated.sum())} that repeated the column names.")
     for row in np.flatnonzero(keep)[:0:-1][:TOP_ROWS]:
@@ -133,13 +137,26 @@ def table_below(header: list[str], columns: list[Cells], header_row: int, option
     return Grid(names, columns, header_row + 1 + np.flatnonzero(keep), notes=notes)
 
 
+def _is_units_row(columns: list[Cells]) -> bool:
+    """Whether the first row has words, and no number, above columns of numbers."""
+    if len(columns[0].codes) < 3 or has_numbers(first := [cells.text(0) for cells in columns]):
+        return False
+    above_numbers = [has_numbers([cells.text(1), cells.text(2)]) for cells in columns]
+    words = {text for text, above in zip(first, above_numbers, strict=True) if above}
+    labels = {text for text, above in zip(first, above_numbers, strict=True) if not above}
+    words -= MISSING_AMONG_NUMBERS
+    if not words or any(word[0] in "<>" for word in words):
+        return False
+    return len(words) > 1 or labels == {""} or any(word[-1] in ")]" for word in words)
+
+
 def _footer(columns: list[Cells], row: int, filled: np.ndarray) -> str | None:
     """The text that marks the last row as a note or a total, if it is one."""
     cells = next(cells for cells in columns if cells.text(row))
     text = cells.text(row)
     if len(columns) < 2 or is_number(text) or np.sum(cells.codes == cells.codes[row]) > 1:
         return None
-    is_note = filled[row] == 1 and (" " in text or filled[row - 1] == 0)
+    is_note = filled[row] == 1 and (not re.fullmatch(r"\w\S*", text) or filled[row - 1] == 0)
     return text if is_note or _SUMMARY.fullmatch(text) else None
 
 

@@ -37,7 +37,9 @@ def read_typed(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
             labelled.append(name)
         elif frame[name].dtype == float and _are_whole(frame[name]):
             frame[name] = frame[name].astype("int64")  # these formats store ids as floats
-    return frame, [f"Read the value labels of {', '.join(labelled)} as categories."] * bool(labelled)
+    return frame, [f"Read the value labels of {', '.join(labelled)} as categories."] * bool(
+        labelled
+    )
 
 
 def _are_whole(values: pd.Series) -> bool:

@@ -16,6 +16,7 @@ from mixedbook.data.cells import (
     case_variants,
     how_to_set,
     is_number,
+    loose_spelling,
 )
 from mixedbook.data.grid import Cells, Grid, as_mask
 from mixedbook.data.options import Options
@@ -32,6 +33,7 @@ _DATE_FORMATS = (
     (r"\d\d?/\d\d?/\d{4}", ("%d/%m/%Y", "%m/%d/%Y")),
     (r"\d\d?\.\d\d?\.\d{4}", ("%d.%m.%Y",)),
     (r"\d\d?-[A-Za-z]{3}-\d{4}", ("%d-%b-%Y",)),
+    (r"\d\d? [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d\d?, \d{4}", ("mixed",)),
 )
 
 
@@ -97,11 +99,13 @@ class Converter:
             self.grid.notes.append("Read commas in numbers as decimal marks.")
         return {
             name: self._column(name, cells, spelt, commas)
-            for name, cells, spelt in zip(self.grid.names, self.grid.columns, spellings, strict=True)
+            for name, cells, spelt in zip(
+                self.grid.names, self.grid.columns, spellings, strict=True
+            )
         }
 
     def _column(self, name: str, cells: Cells, spelt: _Spellings, commas: bool) -> Any:
-        missing = self._marks(cells.labels, spelt)
+        missing = self._marks(name, cells.labels, spelt)
         labels = cells.labels.fill_null("NA")
         numbers = spelt.numbers & ~missing
         marked = np.any(missing & ~_one_of(labels, [""]))
@@ -124,7 +128,7 @@ class Converter:
             return other.take(cells.codes)
         return self._as_labels(name, Cells(labels, cells.codes))
 
-    def _marks(self, labels: pa.Array, spelt: _Spellings) -> np.ndarray:
+    def _marks(self, name: str, labels: pa.Array, spelt: _Spellings) -> np.ndarray:
         """Which labels mean missing."""
         bare_na = as_mask(labels.is_null())
         among_numbers = spelt.mostly_numbers and spelt.numbers.any()
@@ -133,10 +137,14 @@ class Converter:
             marks -= {"-", "--"}
         if self.grid.quotes_only_text and not among_numbers:
             marks.remove("NA")  # R writes Namibia as "NA", and missing as NA
+            if _one_of(labels, {"NA"} - set(self.options.missing)).any():
+                self.grid.notes.append(f'Kept the quoted "NA" in {name!r} as a label.')
         marks = (marks | set(self.options.missing)) - set(self.options.keep)
         return _one_of(labels, marks) | (bare_na & ("NA" not in self.options.keep))
 
-    def _count_missing(self, name: str, cells: Cells, labels: pa.Array, missing: np.ndarray) -> None:
+    def _count_missing(
+        self, name: str, cells: Cells, labels: pa.Array, missing: np.ndarray
+    ) -> None:
         if missing.any():
             rows = np.bincount(cells.codes, minlength=len(labels))[missing].tolist()
             counts: Counter[str] = Counter()
@@ -156,7 +164,9 @@ class Converter:
                 decimal = "."
             elif np.any(spelt.grouped_comma & spelt.containing(".")) and not decimal_points:
                 decimal = ","
-            elif not spelt.doubtful_comma.any() and (decimal_points or self._points_elsewhere(commas)):
+            elif not spelt.doubtful_comma.any() and (
+                decimal_points or self._points_elsewhere(commas)
+            ):
                 decimal = "."
             elif not point.any() and commas and not decimal_points:
                 decimal = ","
@@ -201,29 +211,29 @@ class Converter:
             if self.options.case == "keep":  # categories count as deliberate
                 order = sorted(spellings, key=lambda label: (label.casefold(), label.swapcase()))
                 return pd.Categorical(labels.take(cells.codes).to_pandas(), order)
-            texts, commonest = labels.fill_null("").to_pylist(), {}  # type: ignore[var-annotated]
+            texts = labels.fill_null("").to_pylist()
+            commonest: dict[str, str | None] = {}
             for position in np.argsort(-np.bincount(cells.codes), kind="stable"):
-                commonest.setdefault(texts[position].casefold(), texts[position] or None)
-            labels = pa.array([commonest[text.casefold()] for text in texts], pa.string())
-            self.grid.notes.append(f"In {name!r}, merged spellings like {pair[0]!r} and {pair[1]!r}.")
+                commonest.setdefault(loose_spelling(texts[position]), texts[position] or None)
+            labels = pa.array([commonest[loose_spelling(text)] for text in texts], pa.string())
+            self.grid.notes.append(
+                f"In {name!r}, merged spellings like {pair[0]!r} and {pair[1]!r}."
+            )
         return pd.array(labels.take(cells.codes), "str")
 
 
 def _as_numbers(labels: pa.Array, values: np.ndarray) -> np.ndarray | None:
     """The labels' numbers, unless ids would lose something: 007, or 1.1 beside 1.10."""
-    if as_mask(pc.match_substring_regex(labels, "^0[0-9]+$")).any():
+    if _matching(labels, "0[0-9]+").any():
         return None
-    present = values[~np.isnan(values)]
-    if not labels.null_count and np.all(present == np.rint(present)):
-        if _matching(labels, "-?[0-9]{1,18}").all():
-            return labels.cast(pa.int64()).to_numpy()
-    ordered = np.sort(present)
-    distinct = np.count_nonzero(ordered[1:] != ordered[:-1]) + bool(len(ordered))
-    if distinct < len(present):
-        # Rounding alone makes 0.0 and -0.0.
-        zeros = labels.filter(values == 0)
-        unsigned = pc.count_distinct(pc.utf8_ltrim(zeros, "-")).as_py()
-        spare = pc.count_distinct(zeros).as_py() - unsigned
-        if distinct < pc.count_distinct(labels).as_py() - spare:
-            return None
-    return None if _matching(labels, "[0-9]{16,}", np.abs(values) >= 2**53).any() else values
+    if np.all(values == np.rint(values)) and _matching(labels, "-?[0-9]{1,18}").all():
+        return labels.cast(pa.int64()).to_numpy()
+    if np.signbit(values[np.isfinite(values)]).any():  # no id is negative
+        return values
+    if _matching(labels, "[0-9]+", values >= 2**53).any():
+        return None
+    ordered = np.sort(values[~np.isnan(values)])
+    repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+    return (
+        None if repeats and len(ordered) - repeats < pc.count_distinct(labels).as_py() else values
+    )

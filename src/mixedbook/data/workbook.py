@@ -18,8 +18,9 @@ _is_doubtful = re.compile(DOUBTFUL_POINT).fullmatch
 
 def read_workbook(path: Path, options: Options) -> Grid:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        sheet = _choose_sheet(book, options.sheet)
-        notes = [f"Read the sheet {sheet.name!r}."] * (len(book.sheet_names) > 1)
+        name = _choose_sheet(book, options.sheet)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+        notes = [f"Read the sheet {name!r}."] * (len(book.sheet_names) > 1)
         rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     position = find_header(rows[: TOP_ROWS + (options.header or 0)], options)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -42,16 +43,18 @@ def _text(cell: Any) -> str:
     return text + "0" if isinstance(cell, float) and _is_doubtful(text) else text
 
 
-def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> Any:
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:
         if wanted in names:
-            return book.get_sheet_by_name(wanted)
+            return wanted
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return book.get_sheet_by_index(int(wanted) - 1)
+            return names[int(wanted) - 1]
         raise unknown_name("sheet", wanted, names)
+    if len(names) == 1:
+        return names[0]
     shown = [
-        book.get_sheet_by_name(sheet.name)
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
@@ -64,4 +67,4 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> Any:
         )
     if not tables:
         raise InputError("the workbook is empty.")
-    return tables[0]
+    return tables[0].name

@@ -53,25 +53,21 @@ class Categories:
     def positions_of(self, values: list[Any]) -> np.ndarray:
         """Where each value stands among the levels, or -1. The number 7 finds "7" or else "007"."""
         position = {label: level for level, label in enumerate(self.labels)}
-        found = [position.get(label_of(value), -1) for value in values]
-        if -1 in found:
-            by_number: dict[Any, int] = {}
-            for level, (label, own) in enumerate(zip(self.labels, self.values, strict=True)):
-                if (key := _loosely(label)) is not None:
-                    by_number[key, isinstance(own, str)] = (
-                        -1 if (key, isinstance(own, str)) in by_number else level
-                    )
-            found = [
-                by_number.get((_loosely(label_of(value)), not isinstance(value, str)), -1)
-                if level < 0
-                else level
-                for value, level in zip(values, found, strict=True)
-            ]
-        return np.array(found, np.int32)
+        found = np.array([position.get(label_of(value), -1) for value in values], np.int32)
+        if np.any(found < 0):
+            by_number: dict[Any, list[int]] = {}
+            for level, label in enumerate(self.labels):
+                by_number.setdefault(_loosely(label), []).append(level)
+            by_number.pop(None, None)
+            for k in np.flatnonzero(found < 0):
+                near = by_number.get(_loosely(label_of(values[k])), [])
+                if len(near) == 1 and {type(values[k]), type(self.values[near[0]])} != {str}:
+                    found[k] = near[0]
+        return found
 
     def codes_of(self, other: "Categories") -> np.ndarray:
-        """The rows of `other`, coded by these levels."""
-        return self.positions_of(other.labels if other.renamed else other.values)[other.codes]
+        """The rows of `other`, coded by these levels, whatever either has been renamed to."""
+        return replace(self, renamed=None).positions_of(other.values)[other.codes]
 
 
 def _loosely(label: str) -> int | float | None:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,8 @@ def _if_any(missing: np.ndarray) -> np.ndarray | None:
     return missing if missing.any() else None
 
 
-def read_column(series: pd.Series, name: str, numbers_in_file: bool = False) -> Column:
+def read_column(series: pd.Series, name: str, record: dict[str, Any] | None = None) -> Column:
+    """`record` is what `read_table` noted, if the column came from it."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iubf":
         values = series.to_numpy()
@@ -60,7 +62,7 @@ def read_column(series: pd.Series, name: str, numbers_in_file: bool = False) -> 
     if dtype.kind == "f":
         return read_column(pd.Series(series.to_numpy(float, na_value=np.nan)), name)
     if dtype.kind in "iub":
-        values = series.to_numpy(dtype.numpy_dtype, na_value=0)
+        values = series.to_numpy(getattr(dtype, "numpy_dtype", None), na_value=0)
         return Column(values, _if_any(series.isna().to_numpy()))
     if dtype.kind in "Mm":
         index = pd.DatetimeIndex(series) if dtype.kind == "M" else pd.TimedeltaIndex(series)
@@ -74,10 +76,16 @@ def read_column(series: pd.Series, name: str, numbers_in_file: bool = False) -> 
             return read_column(series.where(series.notna()).astype(_OBJECT_TYPES[kind]), name)
         except (OverflowError, TypeError):  # ids too long for 64 bits
             kind = "string"
-    return _read_text(series, name, numbers_in_file or kind.startswith("mixed"))
+    record = record or {}
+    meant_as_numbers = kind.startswith("mixed") or name in record.get("numbers_kept_as_text", ())
+    return _read_text(
+        series, name, meant_as_numbers, MISSING_AMONG_NUMBERS - {*record.get("keep", ())}
+    )
 
 
-def _read_text(series: pd.Series, name: str, meant_as_numbers: bool) -> Column:
+def _read_text(
+    series: pd.Series, name: str, meant_as_numbers: bool, number_marks: frozenset[str]
+) -> Column:
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
@@ -87,7 +95,7 @@ def _read_text(series: pd.Series, name: str, meant_as_numbers: bool) -> Column:
     marks: frozenset[str] = frozenset({""})
     holds_numbers = False
     if numbers:
-        words = {label for label in labels if label not in numbers} - MISSING_AMONG_NUMBERS
+        words = {label for label in labels if label not in numbers} - number_marks
         if words:
             rows = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
             word_rows = rows[[label in words for label in labels]].sum()
@@ -96,7 +104,7 @@ def _read_text(series: pd.Series, name: str, meant_as_numbers: bool) -> Column:
             marked = len(numbers) < len(set(labels))
             holds_numbers = meant_as_numbers or marked or _are_measurements(numbers)
         if holds_numbers:
-            marks = MISSING_AMONG_NUMBERS
+            marks = number_marks
     text = code_text(codes, [None if label in marks else label for label in labels], name)
     return Column(text, _if_any(text.codes < 0), is_text=True, holds_numbers=holds_numbers)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.categories import Categories
-from mixedbook.formula.functions import Evaluator
+from mixedbook.formula.evaluation import Evaluator
 from mixedbook.formula.groups import GroupingFactor, build_factors, effect_columns
 from mixedbook.formula.matrix import Layout, Predictors
 from mixedbook.formula.response import FAMILIES, read_response, successes_and_trials, weight_column
@@ -83,9 +83,9 @@ class Design(Rows):
         levels = {factor.source: factor.values for factor in known if factor and factor.source}
         for name in self.formula.predictors:
             own = self._table.columns[name]
-            if isinstance(own.values, Categories) and not own.holds_numbers:
-                if self._kinds.get(column(name).text, True):
-                    levels.setdefault(name, own.values.used().values)
+            is_labels = not own.holds_numbers and self._kinds.get(column(name).text, True)
+            if isinstance(own.values, Categories) and is_labels:
+                levels.setdefault(name, own.values.used().values)
         return {name: levels[name] for name in self.formula.predictors if name in levels}
 
     def _predictors(self, table: Table) -> Predictors:

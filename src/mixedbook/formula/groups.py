@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixedbook.errors import InputError
 from mixedbook.formula.categories import Categories, code_numbers
-from mixedbook.formula.functions import Evaluator
+from mixedbook.formula.evaluation import Evaluator
 from mixedbook.formula.limits import MAX_EFFECTS_PER_GROUP, MAX_GROUPING_FACTORS
 from mixedbook.formula.matrix import Layout, Predictors
 from mixedbook.formula.terms import Bar, Term
@@ -29,9 +29,8 @@ class Grouping:
     @classmethod
     def find(cls, term: Term, evaluator: Evaluator) -> tuple["Grouping", np.ndarray]:
         if evaluator.table.record:  # in a frame, ids such as "a" and "A" are deliberate
-            for part in term.parts:
-                if part.kind == "name":
-                    evaluator.table.check_spelling(part.value)
+            for name in (part.value for part in term.parts if part.kind == "name"):
+                evaluator.table.check_spelling(name)
         parts = [evaluator.categories(part) for part in term.parts]
         codes, keys = parts[0].codes, []
         for part in parts[1:]:

@@ -1,6 +1,6 @@
 """Terms to the columns of a model matrix, named and ordered as by R's `model.matrix`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -9,8 +9,8 @@ import numpy as np
 
 from mixedbook.errors import InputError
 from mixedbook.formula.categories import Categories
+from mixedbook.formula.evaluation import Evaluator, describe
 from mixedbook.formula.factors import contrast, contrast_names
-from mixedbook.formula.functions import Evaluator, describe
 from mixedbook.formula.limits import MAX_CELLS, MAX_COLUMNS, MAX_DEGREE
 from mixedbook.formula.syntax import Expression
 from mixedbook.formula.terms import Term
@@ -40,9 +40,9 @@ class Predictors:
         return self._values[part.text]
 
     def _learn(self, part: Expression) -> Predictor:
-        values, table = self.evaluator.value(part), self.evaluator.table
+        values, table = self.evaluator.plain(part), self.evaluator.table
         is_factor = isinstance(values, Categories) or getattr(values, "dtype", None) == "bool"
-        if not is_factor or (part.kind == "name" and table.columns[part.value].holds_numbers):
+        if not is_factor:
             return self.evaluator.finite(part, values)
         if part.kind == "name":
             table.check_categories(part.value)
@@ -71,10 +71,13 @@ class Layout:
 
     @classmethod
     def plan(cls, terms: tuple[Term, ...], intercept: bool, values: Predictors) -> "Layout":
-        codings = _codings(terms, intercept, values)
+        codings = []
         names, slices = ["Intercept"] * intercept, []
         rows = len(values.evaluator.table)
-        for term, term_codings in zip(terms, codings, strict=True):
+        if terms:
+            _check_size(terms[-1], 1, len(terms), rows)
+        for term, term_codings in zip(terms, _codings(terms, intercept, values), strict=True):
+            codings.append(term_codings)
             coded = list(zip(term.parts, term_codings, strict=True))
             width = prod(_width(values[part], coding) for part, coding in coded)
             _check_size(term, width, len(names) + width, rows)
@@ -84,7 +87,7 @@ class Layout:
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise InputError(f"Two coefficients would be named {twice!r}. Rename a column.")
-        return cls(terms, intercept, codings, tuple(names), tuple(slices))
+        return cls(terms, intercept, tuple(codings), tuple(names), tuple(slices))
 
     def build(self, values: Predictors, *, sum_coded: bool = False) -> np.ndarray:
         """The matrix, one row of the array for each column of the model."""
@@ -110,12 +113,11 @@ class Layout:
 
 def _codings(
     terms: Sequence[Term], intercept: bool, values: Predictors
-) -> tuple[tuple[str | None, ...], ...]:
+) -> Iterator[tuple[str | None, ...]]:
     """R's rule: a factor has contrasts if an earlier term holds the rest of its term.
 
     Otherwise it has a column for every level, as has the first factor when there is no intercept.
     """
-    codings = []
     earlier: list[frozenset[str]] = [frozenset()]
     for term in terms:
         texts = frozenset(part.text for part in term.parts)
@@ -129,9 +131,8 @@ def _codings(
                 intercept = True
             else:
                 coded.append(None)
-        codings.append(tuple(coded))
+        yield tuple(coded)
         earlier.append(texts)
-    return tuple(codings)
 
 
 def _width(value: Predictor, coding: str | None) -> int:
@@ -159,6 +160,6 @@ def _check_size(term: Term, width: int, total: int, rows: int) -> None:
         return
     hint = f" If it identifies groups, write (1 | {term}) instead." if width > 50 else ""
     raise InputError(
-        f"The term {term.label} adds {width:,} columns, which makes {total:,} columns by {rows:,} "
-        f"rows; the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.{hint}"
+        f"With the term {term.label}, the model has {total:,} columns by {rows:,} rows; "
+        f"the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.{hint}"
     )

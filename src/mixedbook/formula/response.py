@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.data.cells import label_of
+from mixedbook.data.cells import is_number, label_of
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.categories import Categories, code_text
 from mixedbook.formula.columns import Column, read_column
-from mixedbook.formula.functions import Evaluator, describe
+from mixedbook.formula.evaluation import Evaluator, describe
 from mixedbook.formula.syntax import Expression
 
 BINOMIAL = ("binomial", "quasibinomial")
@@ -101,12 +101,12 @@ def _constant(outcome: Expression, value: str) -> InputError:
 
 def _numeric(outcome: Expression, evaluator: Evaluator, family: str) -> np.ndarray:
     values = evaluator.value(outcome)
-    if isinstance(values, Categories) and len(labels := values.used().labels) == 2:
-        if not any(label[-1:].isdigit() for label in labels):
-            raise InputError(
-                f"The response {outcome.label} has two labels, {labels[0]!r} and {labels[1]!r}. "
-                f"Fit it with the binomial family, not {family}."
-            )
+    labels = values.used().labels if isinstance(values, Categories) else []
+    if len(labels) == 2 and not any(map(is_number, labels)):
+        raise InputError(
+            f"The response {outcome.label} has two labels, {labels[0]!r} and {labels[1]!r}. "
+            f"Fit it with the binomial family, not {family}."
+        )
     if family not in {"gaussian", "gamma"}:
         return _counts(outcome, evaluator, family)
     y = evaluator.vector(outcome)
@@ -123,9 +123,7 @@ def _binomial(
     weighted: bool,
     event: Any,
 ) -> Response:
-    values, table = evaluator.value(outcome), evaluator.table
-    if outcome.kind == "name" and table.columns[outcome.value].holds_numbers:
-        values = evaluator.vector(outcome)
+    values, table = evaluator.plain(outcome), evaluator.table
     if isinstance(values, Categories):
         return _binary(outcome, evaluator, _merge_yes_no(values.used()), weights, event)
     y = evaluator.vector(outcome)

@@ -15,7 +15,11 @@ from mixedbook.formula.categories import Categories
 from mixedbook.formula.columns import MOST_CODES, Column, read_column
 from mixedbook.formula.syntax import quote_name
 
-_DATE = re.compile(r"\d{1,2}[-./ ](?:\d{1,2}|[A-Za-z]{3,9})[-./ ]\d\d(?:\d\d)?(?: [\d:]+)?")
+_DATE = re.compile(
+    r"(?:\d\d?[-./ ](?:\d\d?|[A-Za-z]{3,9})[-./ ]|[A-Za-z]{3,9}\.? \d\d?, )"
+    r"\d\d(?:\d\d)?(?: [\d:]+)?"
+)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 _DRESSED_NUMBER = re.compile(r"[-−(]?[$€£¥]?\s*-?\d[\d.,' ]*\s*(?:[%€)]|[A-Za-zµ°/]{1,5})?")
 
 
@@ -75,11 +79,11 @@ class Table:
         names = column_names(frame)
         is_pandas = isinstance(frame, pd.DataFrame)
         record = frame.attrs.get(RECORD, {}) if is_pandas else {}
-        spelt = record.get("numbers_kept_as_text", ())
+
         sources = {name: _series(frame, names, name) for name in wanted}
-        columns = {name: read_column(one, name, name in spelt) for name, one in sources.items()}
+        columns = {name: read_column(one, name, record) for name, one in sources.items()}
         index = frame.index if is_pandas else pd.RangeIndex(len(frame))
-        if isinstance(index, pd.RangeIndex) and record and len(index) != record["rows"]:
+        if record and len(index) != record["rows"] and index.equals(pd.RangeIndex(len(index))):
             record = record | {"row_runs": ""}  # renumbered since: the file's rows are lost
         return cls(columns, index, record, list(sources.values()))
 
@@ -107,7 +111,7 @@ class Table:
         if self.record.get("row_runs") and isinstance(label, int) and label >= 0:
             return f"row {file_row(self.record, label)} of {self.record['file']} (index {label})"
         if self.index.is_unique:
-            return f"row {label!r}"
+            return f"row {label!r} (by index)"
         return f"a row labelled {label!r}"
 
     def refuse(self, bad: np.ndarray, values: Any, subject: str, reason: str) -> None:
@@ -177,18 +181,20 @@ class Table:
         self.check_spelling(name)
         labels = column.values.labels
         otherwise = f"or write factor({quote_name(name)}) if these are categories."
-        if all(map(_DATE.fullmatch, labels)):
+        dates = [label for label in labels if _DATE.fullmatch(label)]
+        iso = [label for label in labels if _ISO_DATE.fullmatch(label)]
+        if len(iso) < len(labels) < 2 * (len(dates) + len(iso)):
+            odd = next(label for label in [*dates, *labels] if not _ISO_DATE.fullmatch(label))
             raise InputError(
-                f"Column {name!r} holds dates as text, such as {labels[0]!r}. Convert them, as by "
+                f"Column {name!r} holds dates as text, such as {odd!r}. Convert them, as by "
                 f"reading the file with {how_to_set('dates', '%d/%m/%Y')}, {otherwise}"
             )
-        if len(labels) > MOST_CODES and all(map(_DRESSED_NUMBER.fullmatch, labels)):
-            dressed = [label for label in labels if not is_number(label)]
-            if dressed:
-                raise InputError(
-                    f"Column {name!r} holds numbers as text, such as {dressed[0]!r}. Remove the "
-                    f"units or separators, {otherwise}"
-                )
+        dressed = [one for one in labels if _DRESSED_NUMBER.fullmatch(one) and not is_number(one)]
+        if len(dressed) > max(MOST_CODES, len(labels) / 2):
+            raise InputError(
+                f"Column {name!r} holds numbers as text, such as {dressed[0]!r}. Remove the "
+                f"units or separators, {otherwise}"
+            )
 
     def frame(self, numbers: set[str], labels: set[str]) -> pd.DataFrame:
         """Text becomes categorical, or floats if the model uses it as `numbers`, not `labels`."""

@@ -114,6 +114,7 @@ class _Expansion:
     """Expands one side of a formula or of a bar, noting the intercept, bars and offsets."""
 
     dot: tuple[str, ...] = ()
+    used_dot: bool = False
     intercept: bool = True
     order: dict[Expression, int] = field(default_factory=dict)
     bars: list[Bar] = field(default_factory=list)
@@ -149,6 +150,9 @@ class _Expansion:
                 products = _combine(operator, products, self.operand(part, node))
             return products
         if node.text == ".":
+            if not self.dot:
+                raise InputError("'.' stands for the data's other columns, and there are none.")
+            self.used_dot = True
             return _distinct(self.variable(column(name)) for name in self.dot)
         return [self.variable(node)]
 
@@ -185,7 +189,7 @@ class _Expansion:
         base, exponent = self.operand(node.parts[0], node), node.parts[1].value
         if len(base) == 1 or not isinstance(exponent, float) or exponent % 1 or exponent < 1:
             raise InputError(
-                f"In a formula '^' crosses terms, as in (a + b)^2. For a power, write I({node.text})."
+                f"'^' crosses terms, as in (a + b)^2. For a power, write I({node.text})."
             )
         products = base
         for _ in range(min(int(exponent), len(base)) - 1):
@@ -285,7 +289,4 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         if outcome in term.parts:
             raise InputError(f"The response {outcome.text} is also on the right of the '~'.")
     formula = Formula(text, outcome, terms, expansion.intercept, bars, offsets)
-    has_dot = any(node.text == "." for node in right.walk())
-    if has_dot and not columns:
-        raise InputError("'.' stands for the data's other columns, so it needs the data.")
-    return formula.edited() if has_dot else formula
+    return formula.edited() if expansion.used_dot else formula
