@@ -23,9 +23,13 @@ _HOMES = {
     "glm": "models",
     "glmer": "models",
     "lmer": "models",
-    "compare": "inference.comparison",
     "icc": "inference.variance_shares",
     "r2": "inference.variance_shares",
+    "Model": "simulation.methods",
+    "bootstrap": "simulation.bootstrapping",
+    "compare": "simulation.comparison",
+    "null_ratios": "simulation.comparison",
+    "run_study": "simulation.study",
 }
 _MODULES = {
     "book": "display.book",

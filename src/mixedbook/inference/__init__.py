@@ -1,0 +1,1 @@
+"""What can be concluded from fits: comparisons, tests, intervals, means and checks."""

@@ -1,0 +1,23 @@
+"""Checks on the fits that inference starts from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mixedbook.errors import InputError
+from mixedbook.models import Fit
+
+
+def check_fit(fit: Any, name: str = "The model", *, converged: bool = True) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"Expected a fit from lmer, glmer or glm, not {type(fit).__name__}.")
+    if converged and not fit.converged:
+        raise InputError(
+            f"{name} did not converge, so nothing can be inferred from it. Try fewer random terms."
+        )
+
+
+def checked_names(names: Sequence[str], count: int) -> list[str]:
+    labels = [names] if isinstance(names, str) else [str(name) for name in names]
+    if not len(set(labels)) == len(labels) == count:
+        raise InputError(f"names must be {count} different names, one for each model.")
+    return labels
