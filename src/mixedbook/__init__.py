@@ -25,6 +25,8 @@ _HOMES = {
     "lmer": "models",
     "icc": "inference.variance_shares",
     "r2": "inference.variance_shares",
+    "anova": "inference.term_tests",
+    "marginal_means": "inference.means",
     "Model": "simulation.methods",
     "bootstrap": "simulation.bootstrapping",
     "compare": "simulation.comparison",

@@ -1,9 +1,9 @@
-"""Checks on the fits that inference starts from."""
+"""Checks on the fits and options that inference starts from."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from mixedbook.errors import InputError
+from mixedbook.errors import InputError, unknown_name
 from mixedbook.models import Fit
 
 
@@ -21,3 +21,8 @@ def checked_names(names: Sequence[str], count: int) -> list[str]:
     if not len(set(labels)) == len(labels) == count:
         raise InputError(f"names must be {count} different names, one for each model.")
     return labels
+
+
+def check_choice(option: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown_name(option, value, choices)

@@ -33,7 +33,7 @@ def nesting(small: Fit, large: Fit) -> Nesting | None:
     X_small, X_large = (fit.design.X[~fit.columns.aliased] for fit in (small, large))
     shift = small.design.offset - large.design.offset
     moved = abs(shift).max() > 1e-12 * abs(small.design.offset).max()
-    if not _spans(X_large, _whitened(X_small)) or (moved and not _spans(X_large, shift[None])):
+    if not spans(X_large, _whitened(X_small)) or (moved and not spans(X_large, shift[None])):
         return None
     if (random := _covariance_nesting(_blocks(small), _blocks(large))) is None:
         return None
@@ -49,7 +49,8 @@ def _whitened(columns: np.ndarray) -> np.ndarray:
     return whitener(columns) @ columns if len(columns) else columns
 
 
-def _spans(columns: np.ndarray, others: np.ndarray) -> bool:
+def spans(columns: np.ndarray, others: np.ndarray) -> bool:
+    """Whether each of `others` is a combination of the independent `columns`."""
     basis, rest = _whitened(columns), others
     for _ in range(2):  # the second pass removes what rounding left of the first
         rest = rest - (rest @ basis.T / basis.shape[1]) @ basis
@@ -98,7 +99,7 @@ def _covariance_nesting(small: list[Grouping], large: list[Grouping]) -> Nesting
 
 def _alike(one: Grouping, other: Grouping) -> bool:
     alike = one.width == other.width and same_partition(one, other)
-    return alike and _spans(one.columns, other.columns)
+    return alike and spans(one.columns, other.columns)
 
 
 def _inner_products(one: Grouping, other: Grouping) -> np.ndarray:

@@ -1,0 +1,139 @@
+"""Wald F tests of whole terms.
+
+A hypothesis is a subspace: what a term's columns add to those of the terms it is adjusted for.
+That does not depend on how factors are coded, and it shrinks by itself when cells are empty.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from mixedbook.errors import InputError
+from mixedbook.fitting.linear_solution import LinearSolution
+from mixedbook.fitting.scaling import independent_columns, whitener
+from mixedbook.fitting.threads import quietly
+from mixedbook.inference.arguments import check_choice, check_fit
+from mixedbook.inference.comparison import nested_test
+from mixedbook.inference.footing import on_one_footing
+from mixedbook.inference.nesting import Nesting, spans
+from mixedbook.models import Fit
+from mixedbook.models.build import fit_design
+from mixedbook.models.fit import DF_METHODS
+
+_TYPES = {"2": 2, "II": 2, "3": 3, "III": 3}
+_COLUMNS = ["statistic", "df", "den_df", "p_value", "note"]
+
+Row = tuple[float, int, float, float, str]
+
+
+def anova(fit: Fit, type: int | str = 3, df: str = "satterthwaite") -> pd.DataFrame:
+    """A row a term: its F statistic on `df` and `den_df` degrees of freedom, and the p-value.
+
+    Type 3 adjusts a term for all others: it is averaged equally over the factors that it
+    interacts with, and taken at zero of such covariates. Type 2 adjusts it for the terms that do
+    not contain it. For a linear mixed model, `df` is "satterthwaite" or "kenward-roger".
+    """
+    check_fit(fit)
+    if str(type) not in _TYPES:
+        raise InputError(f"type must be 2 or 3, not {type!r}.")
+    check_choice("df method", df, DF_METHODS)
+    with quietly():
+        hypotheses = _Hypotheses(fit, _TYPES[str(type)])
+        rows = {term.label: hypotheses.test(term.label, df) for term in fit.design.formula.terms}
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="term"), _COLUMNS)
+
+
+class _Hypotheses:
+    """Columns are held as coordinates in an orthonormal basis of the model's space."""
+
+    def __init__(self, fit: Fit, kind: int) -> None:
+        self.fit, self.kind, design = fit, kind, fit.design
+        X = design.X[~fit.columns.aliased]
+        self.basis = whitener(X) @ X
+        to_coordinates = self.basis.T / fit.nobs
+        self.own = self.coded = design.X @ to_coordinates
+        # A formula that skips a margin can mean another model under another coding.
+        if kind == 3 and design.levels and spans(X, sum_coded := design.sum_coded()):
+            self.coded = sum_coded @ to_coordinates
+        self.terms = {t: at for t, at in design.terms.items() if not fit.columns.aliased[at].all()}
+        # Type 2 projects by least squares in lmerTest, and by the information everywhere else.
+        self.metric = np.eye(len(X))
+        if kind == 2 and not isinstance(fit.solution, LinearSolution) and not fit.separated:
+            to_whitened = fit.solution.whitener[0] @ self.own[fit.columns.fitted]
+            cov = to_whitened.T @ fit.solution.whitened_cov[0] @ to_whitened
+            self.metric = np.linalg.inv(np.linalg.cholesky(cov)).T
+
+    def test(self, term: str, method: str) -> Row:
+        fit, where = self.fit, self.fit.design.terms[term]
+        columns = np.vstack([*(self.coded[at] for at in self._adjusted(term)), self.coded[where]])
+        kept = independent_columns(columns)[0]
+        width = where.stop - where.start
+        rank = int(kept[-width:].sum()) if term in self.terms else 0
+        if rank == 0:
+            return np.nan, 0, np.nan, np.nan, "not testable: other terms determine it"
+        columns = columns[kept]
+        added = np.linalg.qr((columns @ self.metric).T)[0].T[-rank:] @ self.metric.T
+        # One row for each of the term's coefficients, as Satterthwaite's df depend on the basis.
+        loadings = self.own[where] @ added.T
+        if len(loadings := loadings[independent_columns(loadings)[0]]) == rank:
+            added = np.linalg.solve(loadings.T, added)
+        contrasts = added @ self.own.T
+        sizes = np.outer(np.linalg.norm(added, axis=1), np.linalg.norm(self.own, axis=1))
+        contrasts[abs(contrasts) < 1e-12 * sizes] = 0
+        if fit.separated and not fit.columns.estimable(contrasts).all():
+            return self._likelihood_ratio(columns, rank)
+        statistic, den_df = _wald(fit, contrasts[:, fit.columns.fitted], method)
+        note = f"only {rank} of {width} df can be estimated" if rank < width else ""
+        return statistic, rank, den_df, _f_tail(statistic, rank, den_df), note
+
+    def _adjusted(self, term: str) -> list[slice]:
+        parts = self.fit.design.term_variables
+        return [
+            where
+            for other, where in self.terms.items()
+            if other != term and (self.kind == 3 or not parts[term] < parts[other])
+        ]
+
+    def _likelihood_ratio(self, columns: np.ndarray, rank: int) -> Row:
+        """Separation leaves no Wald test, but the likelihoods still have their limits."""
+        fit, note = self.fit, "separation: likelihood-ratio test"
+        designs = (replace(fit.design, X=kept @ self.basis) for kept in (columns[:-rank], columns))
+        fits = [fit_design(design, fit.method) for design in designs]
+        if not all(one.converged for one in fits):
+            return np.nan, rank, np.nan, np.nan, "separation: no test"
+        small, large = on_one_footing(fits)
+        test = nested_test(small, large, Nesting(rank, 0))
+        if fit.distribution.quasi:
+            return test.statistic, rank, fit.nobs - large.problem.X.shape[1], test.p_value, note
+        return test.statistic / rank, rank, np.inf, test.p_value, note
+
+
+def _wald(fit: Fit, contrasts: np.ndarray, method: str) -> tuple[float, float]:
+    solution, rank = fit.solution, len(contrasts)
+    # Orthonormal rows keep the test accurate whatever the units of the predictors.
+    whitened = contrasts @ solution.whitener[0].T
+    to_orthonormal = np.linalg.inv(np.linalg.qr(whitened.T, mode="r")).T
+    rows, estimates = to_orthonormal @ contrasts, to_orthonormal @ contrasts @ solution.beta[0]
+    if method == "kenward-roger":
+        scale, den_df = fit.kenward_roger.test(rows)
+        cov = rows @ fit.kenward_roger.cov @ rows.T
+    else:
+        scale, den_df = 1.0, solution.df(contrasts).min()
+        cov = whitened @ solution.whitened_cov[0] @ whitened.T
+        if isinstance(solution, LinearSolution) and rank > 1:
+            den_df = _pooled_df(solution.df(np.linalg.eigh(cov)[1].T @ contrasts)[0])
+        cov = to_orthonormal @ cov @ to_orthonormal.T
+    return scale * estimates @ np.linalg.solve(cov, estimates) / rank, den_df
+
+
+def _pooled_df(df: np.ndarray) -> float:
+    """Fai and Cornelius: the F whose mean matches that of independent squared t statistics."""
+    return df.min() if df.min() <= 2 else 2 + 1 / np.mean(1 / (df - 2))
+
+
+def _f_tail(statistic: float, df: int, den_df: float) -> float:
+    if np.isinf(den_df):
+        return special.chdtrc(df, df * statistic)
+    return special.fdtrc(df, den_df, statistic)
