@@ -1,0 +1,48 @@
+"""What the runner runs.
+
+A job's replicates fall into batches whose size depends on the job alone. A batch draws from its
+own random stream and is fitted as a whole, so its results are the same wherever and whenever it
+runs, and a longer run begins with the replicates of a shorter one.
+"""
+
+from numbers import Integral
+from typing import Any, Protocol
+
+import numpy as np
+
+from mixedbook.errors import InputError
+
+Results = dict[str, np.ndarray]  # joined along the first axis; numbers or text, never objects
+
+_BATCH_ROWS = 60_000  # in all replicates together: about what fits in the processor's cache
+
+
+class Job(Protocol):
+    @property
+    def batch_size(self) -> int: ...
+
+    def describe(self) -> Any:
+        """Everything that decides the results, for telling one job's saved work from another's."""
+
+    def __call__(self, seed: int, first: int, count: int) -> Results:
+        """The results of `count` replicates from the batch that starts at `first`."""
+
+
+def batch_size(rows: int, most: int = 250) -> int:
+    return max(1, min(most, _BATCH_ROWS // max(rows, 1)))
+
+
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """Independent of the stream of any other seed or key."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def joined(parts: list[Results]) -> Results:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
+        end = "up" if most == np.inf else f"to {most:,}"
+        raise InputError(f"{name} must be a whole number from {least} {end}, not {value!r}.")
+    return int(value)
