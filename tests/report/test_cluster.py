@@ -60,3 +60,10 @@ def test_address_without_a_scheduler_gets_one_line(cli_build):
     assert status == 2
     assert log.count("\n") == 1
     assert address in log
+
+
+def test_worker_with_other_software_is_refused(cli_build, scheduler, monkeypatch):
+    monkeypatch.setattr("mixedbook.report.scheduling.package_key", lambda: "edited")
+    status, log = cli_build("card", "-p", "card.run=3", "--scheduler", scheduler)
+    assert status == 2
+    assert "another version of mixedbook" in log

@@ -22,7 +22,7 @@ def imported_names(path):
 
 
 def own_names(path):
-    return [name.split(".")[1:] for name in imported_names(path) if re.match(r"mixedbook\b", name)]
+    return [name for name in imported_names(path) if re.match(r"mixedbook\b", name)]
 
 
 def test_a_folder_imports_only_from_those_above_it():
@@ -31,13 +31,14 @@ def test_a_folder_imports_only_from_those_above_it():
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         allowed = LAYERS[: LAYERS.index(layer) + 1]
         if layer == "report":  # it knows no statistics
-            allowed = ["errors", "data", "display", "report"]
-        wrong += [(path, name) for name in own_names(path) if not name or name[0] not in allowed]
+            allowed = ["errors", "data", "simulation.cluster", "display", "report"]
+        prefixes = tuple(f"mixedbook.{name}." for name in allowed)
+        wrong += [(path, name) for name in own_names(path) if not f"{name}.".startswith(prefixes)]
     assert wrong == []
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)
 def test_notebook_uses_public_names_only(path):
-    assert {name[0] for name in own_names(path) if name} <= set(mixedbook.__all__)
+    assert {name.partition(".")[2] for name in own_names(path)} - {""} <= set(mixedbook.__all__)
     used = re.findall(r"\bmb\.(\w+)", path.read_text(encoding="utf-8"))
     assert set(used) <= set(mixedbook.__all__)

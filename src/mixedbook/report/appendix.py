@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import requires, version
 from typing import Any
 
 from mixedbook.display.formats import MISSING, count, number
@@ -17,6 +16,7 @@ from mixedbook.report.blocks import Block, as_text, of_kind
 from mixedbook.report.document import Part
 from mixedbook.report.front import quoted
 from mixedbook.report.jobs import Job
+from mixedbook.report.software import versions
 from mixedbook.report.sources import sources_of
 
 AGREES, DIFFERS, INTENDED, INCOMPARABLE = "agrees", "differs", "differs by design", "not comparable"
@@ -162,11 +162,9 @@ def _data(jobs: list[Job]) -> Iterator[Block]:
 
 
 def _software() -> Block:
-    needed = (line for line in requires("mixedbook") or [] if "extra ==" not in line)
-    names = ["mixedbook", *(re.split(r"[^\w.-]", line)[0] for line in needed)]
-    versions = [f"Python\u00a0{platform.python_version()}"]
-    versions += [f"{name}\u00a0{version(name)}" for name in names]
-    return block("prose", text=fill("Built with {{versions}}.", {"versions": versions}))
+    used = {"Python": platform.python_version()} | versions()
+    listed = [f"{name}\u00a0{version}" for name, version in used.items()]
+    return block("prose", text=fill("Built with {{listed}}.", {"listed": listed}))
 
 
 def _heading(level: int, title: str) -> Block:

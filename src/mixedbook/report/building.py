@@ -7,11 +7,12 @@ from typing import Any
 
 from mixedbook.errors import InputError
 from mixedbook.report import notebooks
-from mixedbook.report.cache import DEFAULT_FOLDER, Cache, digest, job_key
+from mixedbook.report.cache import DEFAULT_FOLDER, Cache, job_key
 from mixedbook.report.execution import reopenable
 from mixedbook.report.jobs import Job, prepare
 from mixedbook.report.publishing import check_writable, publish
 from mixedbook.report.scheduling import run, run_all
+from mixedbook.report.software import digest
 
 REPORTS = Path("reports")
 _OUTPUTS = ["report.html", "report.pdf", "results.json"]

@@ -13,9 +13,10 @@ from threading import Event
 from typing import Any
 
 from mixedbook.errors import InputError
-from mixedbook.report.cache import Cache, job_key, package_key, software_key
+from mixedbook.report.cache import Cache, job_key
 from mixedbook.report.execution import KERNEL_ENVIRONMENT, BuildError, Outcome, execute
 from mixedbook.report.jobs import Job
+from mixedbook.report.software import package_key, software_key, versions
 
 
 def run_all(
@@ -92,25 +93,21 @@ def _kill(kernel: Any) -> None:
 
 
 def _on_cluster(jobs: Sequence[Job], scheduler: str) -> Generator[Outcome, None, None]:
-    from joblib import Parallel, delayed, parallel_config
+    from mixedbook.simulation.cluster import on_cluster
 
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs the 'cluster' extra of mixedbook.") from None
-    try:
-        client = Client(scheduler, timeout=10)
-    except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {scheduler}.") from None
-    with client, parallel_config(backend="dask"):
-        parallel = Parallel(n_jobs=-1, batch_size=1, return_as="generator_unordered")
-        yield from parallel(delayed(_execute_remotely)(job, package_key()) for job in jobs)
+    calls = [(position, (_software(),)) for position in range(len(jobs))]
+    yield from on_cluster(scheduler, _execute_remotely, jobs, calls)
 
 
-def _execute_remotely(job: Job, expected_package: str) -> Outcome:
-    if package_key() != expected_package:
-        raise InputError("A worker has another version of mixedbook. Install this one there.")
+def _execute_remotely(job: Job, expected: dict[str, str]) -> Outcome:
+    """The appendix and the cache both speak of the software on the machine that asked."""
+    if others := [name for name, found in _software().items() if found != expected.get(name)]:
+        raise InputError(f"A worker has another version of {', '.join(others)} than this machine.")
     return execute(job)
+
+
+def _software() -> dict[str, str]:
+    return versions() | {"mixedbook": package_key()}
 
 
 def _compile_once(cache: Cache) -> None:
