@@ -51,6 +51,7 @@ SAVED = {
     "total and note": CSV + "Total,,1242.125\n\nSource: the clinic\n",
     "units": CSV.replace("pain\n", "pain\n,,(mm)\n"),
     "joined": CSV.replace("3,", "id,arm,pain\n3,", 1),
+    "full-width digits": CSV.replace("5.25", "５．２５"),
     "short row": CSV.replace("None,\n", "None\n"),
     "thousands": EUROPEAN.replace("1234", "1.234"),
     "spaced thousands": EUROPEAN.replace("1234", "1\u202f234").replace("-", "−"),

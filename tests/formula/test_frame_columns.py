@@ -115,7 +115,7 @@ def test_the_design_is_a_snapshot():
     data.iloc[0] = 99
     data["Days"] *= 2
     assert design.frame.equals(before)
-    assert_array_equal(design.sum_coded()[1], before.Days)
+    assert_array_equal(design.recoded("sum")[1], before.Days)
     assert_array_equal(design.y, before.Reaction)
 
 

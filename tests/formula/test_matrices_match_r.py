@@ -68,7 +68,9 @@ def test_other_spellings_give_the_same_columns(ours, rs):
 def test_sum_coding_keeps_the_slices():
     want = R["cases"]["C(factor(a), contr.sum) * C(factor(b), contr.sum)"]["X"]
     design = build_design("y ~ a * b", DATA)
-    assert_allclose(design.sum_coded(), want)
+    assert_allclose(design.recoded("sum"), want)
+    back = build_design("y ~ C(a, Sum) * C(b, Helmert)", DATA).recoded("treatment")
+    assert_allclose(back, R["cases"]["a * b"]["X"])
     assert design.term_variables == {"Intercept": set(), "a": {"a"}, "b": {"b"}, "a:b": {"a", "b"}}
 
 

@@ -33,7 +33,7 @@ def read_delimited(path: Path, options: Options) -> Grid:
         header = ["", *header]  # R's write.table gives its row names no heading
     columns, short = _read_body(body, separator, header, below, position + 2)
     grid = table_below(header, columns, position + 1, options)
-    if padded := np.intersect1d(short, grid.rows).tolist():
+    if padded := grid.rows[np.isin(grid.rows, short)].tolist():
         notes.append(
             f"Row {padded[0]}{f' and {len(padded) - 1:,} more' * (len(padded) > 1)} had fewer "
             "cells than there are columns; the last columns were read as missing."

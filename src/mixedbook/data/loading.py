@@ -16,10 +16,10 @@ from mixedbook.errors import InputError, unknown_name
 Source = str | PathLike[str] | Mapping[str, Any]
 
 
-def _split(source: Source) -> tuple[str, dict[str, Any]]:
+def split_source(source: Source) -> tuple[str, dict[str, Any]]:
     """The name or path, and the options that it carries."""
     if isinstance(source, Mapping) and "path" in source:
-        path, options = _split(source["path"])
+        path, options = split_source(source["path"])
         return path, options | {name: source[name] for name in source if name != "path"}
     if not isinstance(source, str | PathLike) or not str(source).strip():
         raise InputError(f"The data must be a bundled name or a path, not {source!r:.60}.")
@@ -36,7 +36,7 @@ def _split(source: Source) -> tuple[str, dict[str, Any]]:
 
 def data_file(source: Source) -> Path:
     """The file behind a bundled name or a path with options. Checks both, and reads nothing."""
-    path, options = _split(source)
+    path, options = split_source(source)
     read_options(options)
     if path in dataset_names():
         return dataset_info(path).path
@@ -53,7 +53,7 @@ def load(source: Source | pd.DataFrame, **options: Any) -> pd.DataFrame:
     """
     if isinstance(source, pd.DataFrame):
         return source
-    path, carried = _split(source)
+    path, carried = split_source(source)
     carried |= {name: value for name, value in options.items() if value is not None}
     if path in dataset_names() and not carried:
         return load_dataset(path)

@@ -54,7 +54,11 @@ class _Spellings:
     """Which of a column's labels are numbers, and with which decimal mark."""
 
     def __init__(self, labels: pa.Array) -> None:
-        self.labels = labels = pc.replace_substring(labels, "−", "-")
+        if not pc.all(pc.string_is_ascii(labels)).as_py():
+            full_width = _matching(labels, "[０-９．，－＋]+")
+            labels = pc.if_else(full_width, pc.utf8_normalize(labels, "NFKC"), labels)
+            labels = pc.replace_substring(labels, "−", "-")
+        self.labels = labels
         self.plain = _matching(labels, NUMBER)
         self.doubtful_comma = _matching(labels, _DOUBTFUL_COMMA, ~self.plain)
         rest = ~self.plain & ~self.doubtful_comma
@@ -224,7 +228,7 @@ class Converter:
 
 def _as_numbers(labels: pa.Array, values: np.ndarray) -> np.ndarray | None:
     """The labels' numbers, unless ids would lose something: 007, or 1.1 beside 1.10."""
-    if _matching(labels, "0[0-9]+").any():
+    if _matching(labels, "0[0-9]+", values == np.rint(values)).any():
         return None
     if np.all(values == np.rint(values)) and _matching(labels, "-?[0-9]{1,18}").all():
         return labels.cast(pa.int64()).to_numpy()

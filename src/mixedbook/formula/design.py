@@ -91,9 +91,12 @@ class Design(Rows):
     def _predictors(self, table: Table) -> Predictors:
         return Predictors(Evaluator(table, self._fitted), self._kinds)
 
+    def recoded(self, coding: str) -> np.ndarray:
+        """X with the same terms and slices, and every factor in "sum" or "treatment" coding."""
+        return self._layout.build(self._predictors(self._table), coding)
+
     def sum_coded(self) -> np.ndarray:
-        """X with the same terms and slices under sum-to-zero contrasts, for type III tests."""
-        return self._layout.build(self._predictors(self._table), sum_coded=True)
+        return self.recoded("sum")
 
     def encode(self, new: Any, *, groups: bool = True) -> Rows:
         """Every row of `new`, with the transformations and levels of the fit.

@@ -1,7 +1,7 @@
 """The functions and operators that a formula may use. No others exist for it."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from mixedbook.formula.syntax import Expression
 from mixedbook.formula.transforms import FITTED
 
 
-def _unary(function: Any) -> Callable[..., Any]:
-    return lambda x: function(x)  # a ufunc would take a second argument as its output
+def _unary(name: str, x: Any) -> Any:
+    return getattr(np, name)(x)  # called directly, a ufunc would write into a second argument
 
 
 def _round(x: Any, digits: Any = 0) -> Any:
@@ -28,13 +28,13 @@ def _logit(x: Any) -> Any:
 # Each takes numbers for every argument.
 ON_NUMBERS: dict[str, Callable[..., Any]] = {
     **{
-        name: _unary(getattr(np, name))
+        name: partial(_unary, name)
         for name in (
             *("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor"),
             *("trunc", "sin", "cos", "tan", "tanh", "asin", "acos", "atan", "asinh", "atanh"),
         )
     },
-    "ceiling": _unary(np.ceil),
+    "ceiling": partial(_unary, "ceil"),
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
     "round": _round,
     "logit": _logit,

@@ -89,7 +89,7 @@ class Layout:
             raise InputError(f"Two coefficients would be named {twice!r}. Rename a column.")
         return cls(terms, intercept, tuple(codings), tuple(names), tuple(slices))
 
-    def build(self, values: Predictors, *, sum_coded: bool = False) -> np.ndarray:
+    def build(self, values: Predictors, recoding: str | None = None) -> np.ndarray:
         """The matrix, one row of the array for each column of the model."""
         rows = len(values.evaluator.table)
         if len(self.names) * rows > MAX_CELLS:
@@ -99,7 +99,7 @@ class Layout:
         for term, codings, where in zip(self.terms, self.codings, self.slices, strict=True):
             block, filled = matrix[where], 0
             for part, coding in zip(term.parts, codings, strict=True):
-                coding = "sum" if sum_coded and coding not in {None, "full"} else coding
+                coding = recoding if recoding and coding not in {None, "full"} else coding
                 width = _width(values[part], coding)
                 for k in reversed(range(width)):  # the first columns are overwritten last
                     column = _column(values[part], coding, k)

@@ -24,9 +24,9 @@ def is_bundled(name: str) -> bool:
 
 def locate(data: Any) -> tuple[Path | None, dict[str, Any]]:
     """The user's file behind a `book.Data` value (None if it is bundled), and its options."""
-    from mixedbook.data.loading import _split, data_file
+    from mixedbook.data.loading import data_file, split_source
 
-    file, (path, options) = data_file(data), _split(data)
+    file, (path, options) = data_file(data), split_source(data)
     return None if is_bundled(path) else file.absolute(), options
 
 
