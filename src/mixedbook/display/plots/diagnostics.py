@@ -15,16 +15,17 @@ from mixedbook.errors import InputError
 if TYPE_CHECKING:
     from mixedbook.inference.diagnostics import Diagnosis
 
-_COLOURS = {"ok": style.BLUE, "slight": style.ORANGE, "problem": style.VERMILION}
+_COLOURS = {"possible": style.ORANGE, "problem": style.VERMILION}
 _MOST_BARS = 10
 
 
 @style.styled
 def diagnostics(diagnosis: "Diagnosis", checks: str | Sequence[str] | None = None) -> Figure:
-    """Plot the result of `diagnose`: every check that applies, or those named."""
+    """Plot the result of `diagnose`: the checks that have something to show, or those named."""
     if not hasattr(diagnosis, "checks"):
         raise InputError("plots.diagnostics takes the result of diagnose(fit).")
-    names = [checks] if isinstance(checks, str) else checks or diagnosis
+    usual = [name for name in diagnosis if name != "separation" or name in diagnosis.problems]
+    names = [checks] if isinstance(checks, str) else checks or usual
     shown = {name: diagnosis[name] for name in names if not diagnosis[name].data.empty}
     if not shown:
         raise InputError("None of these checks applies to the model, so there is nothing to plot.")
@@ -32,7 +33,7 @@ def diagnostics(diagnosis: "Diagnosis", checks: str | Sequence[str] | None = Non
     rows = -(-len(shown) // columns)
     figure, grid = style.subplots(rows, columns, height=2.05 * rows + 0.15, squeeze=False)
     for axes, (name, check) in zip(grid.flat, shown.items(), strict=False):
-        _PANELS[name](axes, check.data, _COLOURS[check.verdict])
+        _PANELS[name](axes, check.data, _COLOURS.get(check.verdict, style.BLUE))
         axes.set_title(diagnosis.titles[name] + f": {check.verdict}" * (check.verdict != "ok"))
     for axes in grid.flat[len(shown) :]:
         axes.remove()
@@ -91,7 +92,8 @@ def _zeros(axes: Axes, data: pd.DataFrame, colour: str) -> None:
 
 def _influence(axes: Axes, data: pd.DataFrame, colour: str) -> None:
     sizes = data["shift"].abs().nlargest(_MOST_BARS)
-    top, several = data.loc[sizes.index], data["group"].nunique() > 1
+    top = data.loc[sizes.index]
+    several = top["group"].nunique() > 1
     labels = [
         f"{shortened(r.group, 7)} {r.level}" if several else r.level for r in top.itertuples()
     ]

@@ -43,7 +43,8 @@ class Completion:
         self.mode = eta[self.rows]
         self.fixed = linear_predictor(fit, design, False)[self.rows]
         self.draws = int(np.clip(_CELLS // len(self.rows), 1, _MOST_DRAWS))
-        self.eta, self.effects = np.broadcast_to(self.mode, (self.draws, len(self.y))), []
+        self.eta = np.broadcast_to(self.mode, (self.draws, len(self.y)))
+        self.effects: list[np.ndarray] = []
         if isinstance(fit.solution, MixedSolution) and whole:
             response = self.response(self.y)
             posterior = Posterior(fit.solution, fit.problem.take(self.rows), response, self.mode)

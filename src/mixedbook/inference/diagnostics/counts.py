@@ -48,7 +48,7 @@ def dispersion(data: Completion) -> Check:
         + {
             OK: ", which chance can explain.",
             SLIGHT: ": detectable, but too little to matter.",
-            PROBLEM: f", so standard errors are too {'small' if ratio > 1 else 'large'}.",
+            PROBLEM: f", which makes standard errors too {'small' if ratio > 1 else 'large'}.",
         }[verdict]
     )
     advice = ""

@@ -7,7 +7,6 @@ from mixedbook.inference.diagnostics.strata import by_predictor
 from mixedbook.inference.diagnostics.verdicts import OK, PROBLEM, SKIPPED, SLIGHT, Check
 from mixedbook.models import Fit
 
-
 _SLIGHT, _SEVERE = 5, 10
 
 
@@ -25,9 +24,7 @@ def collinearity(fit: Fit) -> Check:
         return Check(SKIPPED, "The model has fewer than two main effects.")
     name, worst = table.loc[table["vif"].idxmax()]
     if worst < _SLIGHT:
-        finding = (
-            f"The predictors can be told apart: the largest variance inflation is {worst:.1f}."
-        )
+        finding = f"The predictors are distinct: the largest variance inflation is {worst:.1f}."
         return Check(OK, finding, "", "VIF", worst, data=table)
     entangled = list(table.loc[table["vif"] >= _SLIGHT, "predictor"])
     finding = (

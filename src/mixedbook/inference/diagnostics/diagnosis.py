@@ -13,7 +13,7 @@ from mixedbook.inference.diagnostics import counts, design, patterns, shape
 from mixedbook.inference.diagnostics.completion import Completion
 from mixedbook.inference.diagnostics.influence import influence
 from mixedbook.inference.diagnostics.strata import by_predictor
-from mixedbook.inference.diagnostics.verdicts import PROBLEM, SKIPPED, Check
+from mixedbook.inference.diagnostics.verdicts import PROBLEM, SKIPPED, Check, tempered
 from mixedbook.models import Fit
 
 TITLES = {
@@ -82,8 +82,9 @@ class Diagnosis(Mapping[str, Check]):
 def diagnose(fit: Fit, seed: int | None = 0) -> Diagnosis:
     """Check the assumptions of an `lmer`, `glmer` or `glm` fit.
 
-    A verdict is "ok", "slight" (detectable, but too small to matter), "problem" or
-    "not applicable". `seed` fixes the simulated effects and the jitter of counts.
+    A verdict is "ok", "slight" (detectable, but too small to matter), "possible" (large, but on
+    weak evidence), "problem" or "not applicable". `seed` fixes the simulated effects and the
+    jitter of counts.
     """
     if not isinstance(fit, Fit):
         raise InputError(
@@ -112,6 +113,7 @@ def diagnose(fit: Fit, seed: int | None = 0) -> Diagnosis:
         }
         residuals = np.full(fit.nobs, np.nan)
         residuals[data.rows] = data.residuals[0]
+    checks = {name: tempered(check) for name, check in checks.items()}
     return Diagnosis(checks, fit.fittedvalues.to_frame().assign(residual=residuals), _method(data))
 
 

@@ -36,7 +36,7 @@ def influence(fit: Fit) -> Check:
         parts = _by_group(fit, Posterior(solution, problem, response, eta), problem)
     else:
         parts = _by_row(fit, response, eta)
-    df = solution.df(np.eye(len(names))[watched])[0]
+    df = _degrees_of_freedom(fit)[:, watched]
     tables = [
         _summarise(name, levels, change[:, watched], variance[:, watched], names[watched], df, fit)
         for name, levels, change, variance in parts
@@ -47,6 +47,14 @@ def influence(fit: Fit) -> Check:
     table = pd.concat(tables, ignore_index=True)
     table["p_value"] = np.minimum(table["p_value"] * len(table) * watched.sum(), 1)
     return _verdict(table, bool(fit.ngroups))
+
+
+def _degrees_of_freedom(fit: Fit) -> np.ndarray:
+    """For each coefficient: the df of its variance's estimate, and that estimate's divisor, which
+    maximum likelihood does not reduce for the coefficients fitted at the same level."""
+    df = fit.solution.df(np.eye(fit.problem.X.shape[1]))[0].clip(2, 1e9)
+    spent = (df <= 1.5 * df[:, None]).sum(axis=1) * (bool(fit.ngroups) and not fit.reml)
+    return np.array([(df - spent).clip(2), df] if fit.family == "gaussian" else [df, df + spent])
 
 
 def _by_group(fit: Fit, posterior: Posterior, problem: Problem) -> list[tuple]:
@@ -87,7 +95,7 @@ def _by_row(fit: Fit, response: Response, eta: np.ndarray) -> list[tuple]:
     weight, scores = response.expected_weight(eta[None])[0] / scale, score(response, eta[None])[0]
     X = (whitener := fit.solution.whitener[0]) @ fit.problem.X[0]
     solved = np.linalg.solve((X * weight) @ X.T, X)
-    spare = 1 - weight * np.vecdot(X, solved, axis=0)
+    spare = 1 - weight * (X * solved).sum(axis=0)
     gain, reach = np.where(spare > 1e-6, 1 / spare, 0), solved.T @ whitener
     change, variance = (
         -reach * (scores / scale * gain)[:, None],
@@ -108,9 +116,9 @@ def _summarise(
     """For each group, the coefficient that it moves most."""
     se, estimate = fit.bse[terms].to_numpy(), fit.params[terms].to_numpy()
     known = variance > 1e-12 * se**2
-    z, df = np.where(known, change / np.sqrt(variance), 0), np.clip(df, 2, 1e9)
+    z, (free, divisor) = np.where(known, change / np.sqrt(variance), 0), df
     # An outlier inflates the variance that judges it, so studentise without it.
-    deflation = np.sqrt(np.clip(df - z**2, 0.01 * df, None) / (df - 1))
+    deflation = np.sqrt(np.maximum(divisor - z**2, 0.03 * divisor) / (free - 1))
     shift = np.where(known, change / se, 0)
     most = abs(shift / deflation).argmax(axis=1)
     pick = np.arange(len(levels)), most
@@ -123,7 +131,7 @@ def _summarise(
             "without": estimate[most] + change[pick] * known[pick],
             "shift": shift[pick],
             "large": abs(shift / deflation)[pick] > _SHIFT,
-            "p_value": 2 * special.stdtr(df[most] - 1, -abs(z / deflation)[pick]),
+            "p_value": 2 * special.stdtr(free[most] - 1, -abs(z / deflation)[pick]),
         }
     )
 
@@ -138,7 +146,8 @@ def _verdict(table: pd.DataFrame, grouped: bool) -> Check:
     ends = f"from {worst['estimate']:.3g} to about {worst['without']:.3g}".replace(" -", " −")
     others = int(table["outlying"].sum()) - 1
     finding = {
-        OK: f"No one {unit} decides the result: leaving out {who}, the most influential, moves {move}.",
+        OK: f"No one {unit} decides the result: leaving out {who}, the most influential, "
+        f"moves {move}.",
         SLIGHT: f"Leaving out {who} moves {move}, {ends}. It carries much weight, but is not "
         "clearly an outlier.",
         PROBLEM: f"Leaving out {who} moves {move}, {ends}."

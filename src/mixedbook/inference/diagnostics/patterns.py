@@ -17,37 +17,37 @@ from mixedbook.inference.diagnostics.verdicts import (
 )
 
 FITTED = "the fitted value"
-_BEND = 0.15  # residual SDs
+_BEND = 0.08  # the curve's root mean square, in residual SDs
 _SD_RATIO = 1.3
 _FEWEST = 5
 _BINS = 12
 
 
 def linearity(data: Completion, predictors: dict[str, Strata]) -> Check:
-    """Compares the middle third of each numeric predictor with the two outer thirds."""
+    """A score test for adding the square of each numeric predictor, and of the fitted value."""
     numeric = {name: strata for name, strata in predictors.items() if strata.values is not None}
     if len(predictors) > 1 and numeric and (fitted := thirds(data.fixed)):
         numeric[FITTED] = fitted
-    tests = []
+    root = np.sqrt(data.response(data.y).expected_weight(data.fixed[None])[0])
+    X = data.fit.solution.whitener[0] @ data.fit.problem.X[0].take(data.rows, axis=1) * root
+    inverse, sds, tests = np.linalg.pinv(X @ X.T), data.residuals.std(axis=1), []
     for name, strata in numeric.items():
-        counts = np.bincount(strata.codes)
-        if len(counts) == 3 and counts.min() >= _FEWEST:
-            # Orthogonal to the straight line that has been fitted.
-            centres = np.bincount(strata.codes, strata.values) / counts
-            share = (centres[1] - centres[0]) / (centres[2] - centres[0])
-            contrast = np.array([share - 1, 1, -share])
-            bend = strata.totals(data.residuals) / counts @ contrast
-            z = pool(bend / data.residuals.std(axis=1) / np.sqrt(contrast**2 @ (1 / counts)))
-            tests.append((name, bend.mean(), two_sided(z), abs(bend.mean()) > _BEND))
+        if len(strata.labels) == 3 and (x := strata.values) is not None:
+            square = (x - x.mean()) ** 2 * root
+            unfitted = square - inverse @ (X @ square) @ X
+            if (length := np.linalg.norm(unfitted)) > 1e-4 * np.linalg.norm(square):
+                z = data.residuals @ unfitted / length / sds
+                bend = z.mean() / np.sqrt(len(x))
+                tests.append((name, bend, two_sided(pool(z)), abs(bend) > _BEND))
     if not tests:
-        return Check(SKIPPED, "No numeric predictor has enough different values to show a curve.")
+        return Check(SKIPPED, "No numeric predictor has a curve left to show.")
     verdict, worst = judge(pd.DataFrame(tests, columns=["by", "size", "p_value", "large"]))
     by, size = worst["by"], worst["size"]
     finding = {
         OK: "The residuals show no curve against any numeric predictor.",
         SLIGHT: f"The residuals curve detectably against {by}, but by only {abs(size):.2f} SD.",
-        PROBLEM: f"The residuals curve against {by}: in its middle third they lie "
-        f"{abs(size):.2f} SD {'above' if size > 0 else 'below'} the line through the other two.",
+        PROBLEM: f"The residuals curve against {by}, by {abs(size):.2f} SD on average: they are "
+        f"{'high' if size > 0 else 'low'} at its two ends.",
     }[verdict]
     advice = (
         "Try an interaction, a curved term, or another scale for the response."

@@ -1,4 +1,4 @@
-"""Rows sorted into a few classes by each predictor: its levels, or its low, middle and high values."""
+"""Rows sorted into a few classes by each predictor: its levels, or its thirds."""
 
 from dataclasses import dataclass
 

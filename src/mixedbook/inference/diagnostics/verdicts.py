@@ -1,13 +1,14 @@
 """From statistics to a verdict: a fault must be both detectable and large enough to matter."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 LEVEL = 0.01  # for each check, so that all of them together mislead about one time in twenty
-OK, SLIGHT, PROBLEM, SKIPPED = "ok", "slight", "problem", "not applicable"
+_HINT = 0.05
+OK, SLIGHT, POSSIBLE, PROBLEM, SKIPPED = "ok", "slight", "possible", "problem", "not applicable"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,16 @@ def judge(tests: pd.DataFrame) -> tuple[str, pd.Series]:
     decides it. Its p-value allows for the number of tests, by Šidák's rule."""
     with np.errstate(divide="ignore"):
         adjusted = -np.expm1(len(tests) * np.log1p(-tests["p_value"].fillna(1)))
-    tests = tests.assign(p_value=adjusted, matters=(adjusted < LEVEL) & tests["large"])
+    tests = tests.assign(p_value=adjusted, matters=(adjusted < _HINT) & tests["large"])
     worst = tests.sort_values(["matters", "p_value"], ascending=[False, True]).iloc[0]
     return PROBLEM if worst["matters"] else SLIGHT if worst["p_value"] < LEVEL else OK, worst
+
+
+def tempered(check: Check) -> Check:
+    """A large departure on weak evidence is only a possible problem."""
+    if check.verdict == PROBLEM and check.p_value >= LEVEL:
+        return replace(check, verdict=POSSIBLE, finding=f"{check.finding} The evidence is weak.")
+    return check
 
 
 def pool(z: np.ndarray) -> np.ndarray:
@@ -41,7 +49,7 @@ def pool(z: np.ndarray) -> np.ndarray:
     draws that measure is itself noisy, so it is discounted.
     """
     draws = len(z)
-    noise = np.minimum(z.var(axis=0), 1) * draws / (draws + 6)
+    noise = np.minimum(z.var(axis=0), 1) * draws / (draws + 12)
     return z.mean(axis=0) / np.sqrt(1 - noise)
 
 
