@@ -1,7 +1,8 @@
 """The Python peers. Each gets a model ready off the clock, and returns the call to time.
 
 That call goes from a table to the log-likelihood, estimates and standard errors, with optional
-extras switched off. Columns that a peer cannot compute from a formula are computed for it.
+extras switched off. Arithmetic, factors, offsets and nested ids are worked out for the peer;
+splines, `poly` and `scale` are not.
 """
 
 import re

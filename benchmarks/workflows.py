@@ -30,7 +30,10 @@ WITH_PEER = {
     "anova": ("ratpup_unbalanced", lambda fit, _: mb.anova(fit)),
     "anova_large": ("school_three_level_slopes", lambda fit, _: mb.anova(fit)),
     "kenward_roger": ("ratpup_unbalanced", lambda fit, _: mb.anova(fit, df="kenward-roger")),
-    "marginal_means": ("ratpup_unbalanced", lambda fit, _: mb.marginal_means(fit, "Treatment")),
+    "marginal_means": (
+        "ratpup_unbalanced",
+        lambda fit, _: mb.marginal_means(fit, "Treatment").means,
+    ),
     "profile": ("sleep_m2", lambda fit, _: mb.profile(fit)),
     "compare": ("sleep_m2", against_intercepts),
     "random_effects": ("sleep_m2", first_modes),
@@ -47,7 +50,7 @@ WITHOUT_PEER = {
 
 
 def holds(result, number, tolerance):
-    table = pd.DataFrame([result] if np.isscalar(result) else getattr(result, "table", result))
+    table = pd.DataFrame([result] if np.isscalar(result) else result)
     return np.isclose(table.select_dtypes("number"), number, rtol=tolerance).any()
 
 
@@ -160,22 +163,22 @@ def study_settings():
     )
 
 
-def omitted_variation(rng, family, n, slope, slope_sd, omitted, sd):
-    """One table, and the true value of its slope."""
-    x, truth = rng.normal(size=n), rng.normal(slope, slope_sd)
-    eta = -1 + truth * x + rng.normal(0, sd, (omitted, n)).sum(axis=0)
-    y = rng.random(n) < expit(eta) if family == "binomial" else rng.normal(eta)
-    return {"x": x, "y": y}, truth
+def omitted_variation(rng, replicates, family, n, slope, slope_sd, omitted, sd):
+    """A batch of data sets, and the true value of the slope in each."""
+    x, truth = rng.normal(size=(replicates, n)), rng.normal(slope, slope_sd, replicates)
+    eta = -1 + truth[:, None] * x + rng.normal(0, sd, (omitted, *x.shape)).sum(axis=0)
+    y = rng.random(x.shape) < expit(eta) if family == "binomial" else rng.normal(eta)
+    return {"x": x, "y": y}, {"x": truth}
 
 
 def our_study(settings):
-    """The coverage in each setting."""
+    """The coverage of ±2 SE intervals in each setting."""
     coverage = pd.Series(np.nan, settings.index)
     for (family, replicates), part in settings.groupby(["family", "replicates"]):
-        grid = part.drop(columns="replicates").to_dict("records")
-        methods = {"naive": partial(mb.glm, "y ~ x", family=family)}
-        result = mb.run_study(omitted_variation, grid, methods, replicates=replicates, seed=0)
-        coverage[part.index] = result.summary["coverage"].to_numpy()
+        method, grid = mb.Model("y ~ x", family), part.drop(columns="replicates")
+        fits = mb.run_study(omitted_variation, method, grid, replicates=int(replicates)).estimates
+        covered = (fits["estimate"] - fits["truth"]).abs() < 2 * fits["se"]
+        coverage[part.index] = covered.groupby(fits["setting"]).mean().to_numpy()
     return coverage
 
 
