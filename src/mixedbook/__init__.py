@@ -25,6 +25,9 @@ _HOMES = {
     "lmer": "models",
     "icc": "inference.variance_shares",
     "r2": "inference.variance_shares",
+    "profile": "inference.intervals",
+    "profile_curve": "inference.intervals",
+    "wald_intervals": "inference.intervals",
     "anova": "inference.term_tests",
     "marginal_means": "inference.means",
     "Model": "simulation.methods",
@@ -32,6 +35,8 @@ _HOMES = {
     "compare": "simulation.comparison",
     "null_ratios": "simulation.comparison",
     "run_study": "simulation.study",
+    "assume": "simulation.assumptions",
+    "power": "simulation.planning",
 }
 _MODULES = {
     "book": "display.book",

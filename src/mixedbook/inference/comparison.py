@@ -9,10 +9,8 @@ from scipy import special
 
 from mixedbook.errors import InputError
 from mixedbook.fitting.generalised_solution import GeneralisedSolution
-from mixedbook.fitting.plain_solution import PlainSolution
-from mixedbook.fitting.regression import predictor
-from mixedbook.fitting.response import Response
 from mixedbook.inference.arguments import check_fit, checked_names
+from mixedbook.inference.deviance import deviance, pearson_dispersion, residual_df
 from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import Nesting, nesting
 from mixedbook.models import Fit
@@ -63,13 +61,12 @@ def tested_pairs(fits: Sequence[Fit]) -> dict[int, tuple[int | None, Nesting | N
 
 def nested_test(small: Fit, large: Fit, relation: Nesting) -> Test:
     """For fits on one footing."""
-    df, solution = relation.df, large.solution
+    df = relation.df
     if df == 0:
         return Test(df=0, reference="the same model")
-    if isinstance(solution, PlainSolution) and np.isfinite(residual_df := solution.residual_df):
-        (deviance, _), (smaller, dispersion) = _deviance(small), _deviance(large)
-        f = max(deviance - smaller, 0) / df / dispersion
-        return Test(f, df, special.fdtrc(df, residual_df, f), f"F({df}, {residual_df})")
+    if np.isfinite(den_df := residual_df(large)):
+        f = max(deviance(small) - deviance(large), 0) / df / pearson_dispersion(large)
+        return Test(f, df, special.fdtrc(df, den_df, f), f"F({df}, {den_df})")
     ratio = 2 * (large.llf - small.llf)
     if ratio < -_INTEGRATION_ERROR:
         return Test(ratio, df, reference="none: the larger model fits worse, so missed its optimum")
@@ -82,16 +79,6 @@ def nested_test(small: Fit, large: Fit, relation: Nesting) -> Test:
     return Test(
         ratio, df, p if ratio else 1.0, f"50:50 mixture of χ²({df - 1}) and χ²({df}){bound}"
     )
-
-
-def _deviance(fit: Fit) -> tuple[float, float]:
-    """The deviance at unit dispersion, up to a constant of the data, and Pearson's dispersion."""
-    problem, p = fit.problem, fit.problem.X.shape[1]
-    if fit.family == "gaussian":
-        return fit.dispersion * (fit.nobs - p), fit.dispersion
-    response = Response(fit.distribution, problem.y, problem.weights, np.ones((1, 1)))
-    eta = predictor(problem.X, problem.offset, fit.solution.beta)
-    return -2 * response.at(eta).loglik().sum(), response.pearson_squares(eta)[0] / (fit.nobs - p)
 
 
 def _default_names(fits: Sequence[Fit]) -> list[str]:

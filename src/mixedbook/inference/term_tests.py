@@ -16,6 +16,7 @@ from mixedbook.fitting.scaling import independent_columns, whitener
 from mixedbook.fitting.threads import quietly
 from mixedbook.inference.arguments import check_choice, check_fit
 from mixedbook.inference.comparison import nested_test
+from mixedbook.inference.deviance import residual_df
 from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import Nesting, spans
 from mixedbook.models import Fit
@@ -105,9 +106,8 @@ class _Hypotheses:
             return np.nan, rank, np.nan, np.nan, "separation: no test"
         small, large = on_one_footing(fits)
         test = nested_test(small, large, Nesting(rank, 0))
-        if fit.distribution.quasi:
-            return test.statistic, rank, fit.nobs - large.problem.X.shape[1], test.p_value, note
-        return test.statistic / rank, rank, np.inf, test.p_value, note
+        statistic = test.statistic / (1 if fit.distribution.quasi else rank)
+        return statistic, rank, residual_df(large), test.p_value, note
 
 
 def _wald(fit: Fit, contrasts: np.ndarray, method: str) -> tuple[float, float]:
