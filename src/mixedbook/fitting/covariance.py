@@ -76,7 +76,8 @@ class Covariance:
         return self.theta(spectral(self.root(theta), function))
 
     def eigenvalues(self, theta: np.ndarray) -> np.ndarray:
-        return theta if self.size == self.width else np.linalg.eigvalsh(self.root(theta))
+        """Their sizes; Σ ignores their signs."""
+        return abs(theta if self.size == self.width else np.linalg.eigvalsh(self.root(theta)))
 
     def gradient(self, by_root: np.ndarray) -> np.ndarray:
         """A derivative with respect to every entry of Λ, as one with respect to θ."""

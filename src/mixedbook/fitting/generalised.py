@@ -1,5 +1,6 @@
 """The marginal likelihood of a GLMM as a function of (β, θ, φ), where the dispersion is φ²."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +68,12 @@ class GeneralisedModel:
             plain, problem
         )
 
+    def scratch(self) -> "GeneralisedModel":
+        """A copy to evaluate on, so that later results do not depend on what was asked before."""
+        other = copy(self)
+        other.modes = self.modes.copy()
+        return other
+
     def alpha(self, x: np.ndarray) -> np.ndarray | None:
         return x[:, -1:] ** 2 + SMALLEST_DISPERSION if self.family.has_shape else None
 
@@ -103,13 +110,30 @@ class GeneralisedLikelihood:
         return self.model.theta
 
     @property
+    def ceiling(self) -> np.ndarray:
+        """With such an SD on the link scale, every group's outcome is certain."""
+        ceiling = np.full(self.model.start.shape[1], np.inf)
+        ceiling[self.theta] = (1000 if self.rule.first == 1 else 100) * self.covariance.overlap
+        return ceiling
+
+    @property
     def noise(self) -> float:
         """Between factors, quadrature gives the gradient only as accurately as the value."""
-        return 1e-2 if self.rule.first > 1 and len(self.model.system.groupings) > 1 else 1e-6
+        if self.rule.first > 1 and len(self.model.system.groupings) > 1:
+            return 1.0
+        return 0.1 if self._on_grid else 1e-4
+
+    @property
+    def _on_grid(self) -> bool:
+        return self.rule.first > 1 and self.covariance.size > self.covariance.width
 
     def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
         x = x.copy()
-        x[:, self.theta] = self.covariance.adjust(x[:, self.theta], np.abs)
+        # A grid of nodes is not quite symmetric, so reflecting at zero would leave a kink there.
+        lowest = -0.1 if self._on_grid else 0
+        x[:, self.theta] = self.covariance.adjust(
+            x[:, self.theta], lambda v: np.where(v < lowest, -v, v)
+        )
         x[:, self.theta.stop :] = abs(x[:, self.theta.stop :])
         return self.evaluate(x, members, curvature)
 

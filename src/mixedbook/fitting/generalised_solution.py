@@ -10,13 +10,18 @@ from mixedbook.fitting.families import Family
 from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
 from mixedbook.fitting.laplace import find_modes
 from mixedbook.fitting.nodes import fit_automatically, fit_with_nodes
-from mixedbook.fitting.optimise import Point, nudge
+from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.scaling import inverse
-from mixedbook.fitting.solution import MixedSolution, determined_inverse, hessian_from
+from mixedbook.fitting.solution import (
+    MixedSolution,
+    along_axes,
+    determined_inverse,
+    hessian_from,
+    nudge,
+)
 
-_NO_INFORMATION = 1e-7  # a coefficient is on its way to infinity
-_RUNAWAY_SD = 100  # on the link scale: every group's outcome is then certain
+_STEP = 2e-5
 
 
 class GeneralisedSolution(MixedSolution):
@@ -32,15 +37,7 @@ class GeneralisedSolution(MixedSolution):
         optimum = fit_automatically(model) if nodes is None else fit_with_nodes(model, nodes)
         self.point, self.rules = optimum.point, optimum.rules
         self.integration_error, self.llf = optimum.integration_error, -optimum.point.value
-        information = np.nan_to_num(self.point.curvature[:, : model.p, : model.p])
-        self.converged = (
-            optimum.converged
-            & (np.linalg.eigvalsh(information) > _NO_INFORMATION).all(axis=1)
-            & ~(
-                (self.point.x[:, model.theta] > _RUNAWAY_SD).any(axis=1)
-                & (family.name == "binomial")
-            )
-        )
+        self.converged = optimum.converged
         self._summarise(self.point.x, model.theta, model.unit[:, None])
 
     def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
@@ -51,7 +48,8 @@ class GeneralisedSolution(MixedSolution):
         return beta, covariances, None if alpha is None else alpha[:, 0]
 
     def surface(self, x: np.ndarray) -> Point:
-        return GeneralisedLikelihood(self.model, self.rules[0]).evaluate(x, np.zeros(len(x), int))
+        likelihood = GeneralisedLikelihood(self.model.scratch(), self.rules[0])
+        return likelihood.evaluate(x, np.zeros(len(x), int))
 
     def _conditional(self) -> tuple[np.ndarray, Cholesky]:
         model, x = self.model, self.parameters
@@ -60,12 +58,16 @@ class GeneralisedSolution(MixedSolution):
 
     def _hessian(self) -> np.ndarray:
         model, x, p = self.model, self.parameters, self.model.p
-        steps = np.full(x.shape, 2e-5)
-        steps[:, p:] *= np.maximum(abs(x[:, p:]), 0.05)
+        rough_se = np.nan_to_num(self.point.curvature.diagonal(0, 1, 2)).clip(1e-2, 1e4) ** -0.5
+        steps = along_axes(_STEP * np.maximum(abs(x), rough_se))
+        # With large counts, contrasts within groups are known a million times better than those
+        # between them. Stepping along principal axes keeps the errors of one out of the other.
+        values, axes = np.linalg.eigh(np.nan_to_num(self.point.curvature[:, :p, :p]))
+        steps[:, :p, :p] = _STEP * axes.mT / np.sqrt(values.clip(1e-8, 1))[..., None]
         gradients = np.empty((*x.shape, x.shape[1]))
         for rule in set(self.rules):
             members = np.flatnonzero([other == rule for other in self.rules])
-            slope = partial(_slope, GeneralisedLikelihood(model, rule), members)
+            slope = partial(_slope, GeneralisedLikelihood(model.scratch(), rule), members)
             gradients[members] = nudge(x[members], steps[members], slope)[0]
         return hessian_from(gradients, self.point, steps)
 

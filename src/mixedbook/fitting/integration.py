@@ -6,7 +6,7 @@ smallest groups gets quadrature and the rest get the Laplace approximation.
 """
 
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from mixedbook.fitting.problem import parents
 from mixedbook.fitting.quadrature import GroupIntegrals, node_frame, product_rule
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.system import System
+
+_ROWS_TOGETHER = 10_000
 
 
 class Rule(NamedTuple):
@@ -104,20 +106,38 @@ class Integral:
         logs = np.full(volumes.shape, -np.inf)
         total = RowGradient(np.zeros_like(fixed), np.zeros_like(modes.z), 0.0)
         del modes
-        for node, log_weight in zip(*product_rule(self.rule.others, grouping.width), strict=True):
-            effects = np.einsum("c,rcma->ram", node, frame)
-            by_row = effects[:, :, grouping.codes]
-            inner, gradient = self._nested(
-                depth - 1, fixed + (self.z[:, terms] * by_row).sum(axis=1)
-            )
-            term = log_weight - (effects**2).sum(axis=1) / 2
+        nodes, log_weights = product_rule(self.rule.others, grouping.width)
+        # As many nodes at a time as fit the cache, each as a replicate of its own.
+        together = max(_ROWS_TOGETHER // fixed.shape[1], 1)
+        for first in range(0, len(nodes), together):
+            effects = np.einsum("kc,rcma->rkam", nodes[first : first + together], frame)
+            by_row = effects.take(grouping.codes, axis=-1)
+            shifted = fixed[:, None] + (self.z[:, None, terms] * by_row).sum(axis=2)
+            inner, gradient = self._at_each(depth - 1, shifted)
+            term = log_weights[first : first + together, None] - (effects**2).sum(axis=2) / 2
             np.add.at(term.T, parent, inner.T)
-            logs = np.logaddexp(logs, term)
+            before, logs = logs, np.logaddexp(logs, np.logaddexp.reduce(term, axis=1))
             # A running mean of the nodes' gradients, weighted by their shares of the integral.
-            share = np.exp(term - logs)[:, grouping.codes]
-            by_z = np.concatenate([gradient.z, gradient.eta[:, None] * by_row], axis=1)
-            total.eta += share * (gradient.eta - total.eta)
-            total.z += share[:, None] * (by_z - total.z)
-            if self.response.alpha is not None:
-                total.alpha += share * (gradient.alpha - total.alpha)
+            kept = np.exp(before - logs)[:, grouping.codes]
+            share = np.exp(term - logs[:, None])[..., grouping.codes]
+            by_z = np.concatenate([gradient.z, gradient.eta[:, :, None] * by_row], axis=2)
+            total = RowGradient(
+                kept * total.eta + (share * gradient.eta).sum(axis=1),
+                kept[:, None] * total.z + (share[:, :, None] * by_z).sum(axis=1),
+                kept * total.alpha + (share * gradient.alpha).sum(axis=1),
+            )
         return logs + volumes, total
+
+    def _at_each(self, depth: int, fixed: np.ndarray) -> tuple[np.ndarray, RowGradient]:
+        """`_nested` for predictors of shape (replicates, nodes, n)."""
+        count, n = fixed.shape[1:]
+        z, modes = self.z.repeat(count, axis=0), self.modes.repeat(count, axis=0)
+        copies = Integral(self.hierarchy, self.rule, z, self.response.repeated(count), modes)
+        logs, gradient = copies._nested(depth, np.ascontiguousarray(fixed).reshape(-1, n))
+
+        def split(array: Any) -> Any:
+            return array.reshape(-1, count, *array.shape[1:]) if np.ndim(array) else array
+
+        return split(logs), RowGradient(
+            split(gradient.eta), split(gradient.z), split(gradient.alpha)
+        )

@@ -21,7 +21,7 @@ from mixedbook.fitting.system import System
 
 
 class LinearLikelihood:
-    noise = 1e-7
+    noise = 1e-4
     theta = slice(None)
 
     def __init__(self, problem: Problem, reml: bool) -> None:
@@ -45,6 +45,8 @@ class LinearLikelihood:
         np.subtract(y[:, None], multiply(self.origin[:, None], X, out=data[:, p:]), out=data[:, p:])
 
         self.covariance = Covariance(groupings)
+        # SDs this many times the residual one leave it to rounding.
+        self.ceiling = 1e6 * self.covariance.overlap
         compressed, self.data, self.leftover = compress(self.covariance.whiten(groupings), data)
         self.system = System(compressed)
         self.z = np.concatenate([grouping.columns for grouping in compressed])[None]
@@ -64,7 +66,7 @@ class PenalisedFit:
     def __init__(self, model: LinearLikelihood, root: np.ndarray, members: np.ndarray) -> None:
         self.model, self.root, self.members = model, root, members
         system = model.system
-        data = model.data if len(members) == len(model.data) else model.data[members]
+        data = model.data if len(members) == len(model.data) == 1 else model.data[members]
         self.z = multiply(root, model.z)
         self.factor = system.factorise(self.z, model.ones)
         self.effects = self.factor.solve(system.to_effects(self.z, data))

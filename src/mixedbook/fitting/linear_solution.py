@@ -7,13 +7,17 @@ import numpy as np
 from mixedbook.fitting.cholesky import Cholesky
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.linear import LinearLikelihood, PenalisedFit
-from mixedbook.fitting.optimise import Point, nudge
+from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem
-from mixedbook.fitting.search import rival_scales, search
-from mixedbook.fitting.solution import MixedSolution, determined_inverse, hessian_from
+from mixedbook.fitting.search import Effort, search
+from mixedbook.fitting.solution import (
+    MixedSolution,
+    along_axes,
+    determined_inverse,
+    hessian_from,
+    nudge,
+)
 from mixedbook.fitting.threads import quietly
-
-_NO_RESIDUAL = 1e6  # SDs this many times the residual one leave it to rounding
 
 
 class LinearSolution(MixedSolution):
@@ -22,8 +26,7 @@ class LinearSolution(MixedSolution):
         self.system, self.covariance, self.whitener = model.system, model.covariance, model.whitener
         self.members = members = np.arange(len(problem.y))
         self.point = model(np.tile(self.covariance.identity, (len(members), 1)), members, True)
-        self.converged = search(model, self.point, members, rival_scales(model.system, (0.1, 10)))
-        self.converged &= (self.point.x < _NO_RESIDUAL * self.covariance.overlap).all(axis=1)
+        self.converged = search(model, self.point, members, Effort.suiting(model.system))
         root, fit, model.latest = self.covariance.root(self.point.x), model.latest, None
         reusable = fit is not None and np.array_equal(fit.root, root)
         self.fit = fit = fit if fit and reusable else PenalisedFit(model, root, members)
@@ -58,7 +61,7 @@ class LinearSolution(MixedSolution):
         return Point(x, value + model.constant, np.hstack(gradient), unknown)
 
     def _hessian(self) -> np.ndarray:
-        x, steps = self.parameters[:1], 1e-6 * (0.1 + abs(self.parameters[:1]))
+        x, steps = self.parameters[:1], along_axes(1e-6 * (0.1 + abs(self.parameters[:1])))
         gradients = nudge(x, steps, lambda moved: (self.surface(moved).gradient,))[0]
         return hessian_from(gradients, self.surface(x), steps)
 
@@ -78,10 +81,11 @@ class LinearSolution(MixedSolution):
             fit = PenalisedFit(self.model, self.covariance.root(theta), self.members)
             return fit.profiled(curvature=False)[1], fit.cov
 
-        steps = 1e-6 * (0.1 + abs(self.point.x))
+        sizes = 1e-6 * (0.1 + abs(self.point.x))
+        steps = along_axes(sizes)
         with quietly():
             gradients, covs = nudge(self.point.x, steps, slopes)
-            changes = (covs - self.fit.cov[:, None]) / steps[..., None, None]
+            changes = (covs - self.fit.cov[:, None]) / sizes[..., None, None]
             return changes, determined_inverse(hessian_from(gradients, self.point, steps))
 
     def df(self, contrasts: np.ndarray) -> np.ndarray:

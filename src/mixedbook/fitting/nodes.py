@@ -13,13 +13,12 @@ from mixedbook.errors import InputError
 from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.optimise import Point
-from mixedbook.fitting.search import rival_scales, search
+from mixedbook.fitting.search import Effort, search
 
 MAX_QUADRATURE_EFFECTS = 3
 MAX_NODES = 500  # per effect
 MAX_EVALUATIONS = 500_000_000  # rows times nodes
 _MAX_IN_MEMORY = 20_000_000  # the largest group's rows times its nodes
-_TRIVIAL = 20_000  # rows times nodes
 _AFFORDABLE = 50_000_000  # rows times nodes; beyond it, only errors that matter are chased
 _FEWEST_BETWEEN_FACTORS = 7  # fewer misjudge the third moments that the gradient needs
 
@@ -32,18 +31,19 @@ class Optimum:
     integration_error: np.ndarray  # how far the next rule moves the log-likelihood, if tried
 
 
-def fit_with_nodes(model: GeneralisedModel, nodes: int) -> Optimum:
+def fit_with_nodes(model: GeneralisedModel, nodes: int, most: Effort = Effort.THOROUGH) -> Optimum:
     rule = _named_rule(model, nodes)
     members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
     point = likelihood(model.start, members, curvature=True)
-    # With binary responses a coarse rule has false peaks at large variances; do not seek them.
-    scales = (0.1, 1.5) if model.family.name == "binomial" else (0.1, 3)
-    converged = search(likelihood, point, members, rival_scales(model.system, scales))
+    converged = search(likelihood, point, members, min(most, Effort.suiting(model.system)))
     return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
 
 
 def fit_automatically(model: GeneralisedModel) -> Optimum:
-    optimum = fit_with_nodes(model, 1)
+    # With binary responses, rival peaks at large variances are Laplace's own invention.
+    optimum = fit_with_nodes(
+        model, 1, Effort.LIGHT if model.family.name == "binomial" else Effort.THOROUGH
+    )
     waiting = {Rule(): np.flatnonzero(~model.separated)}
     while waiting:
         rule = min(waiting)
@@ -57,7 +57,7 @@ def _refine(
 ) -> list[tuple[Rule, np.ndarray]]:
     """Refit the members that a finer rule would change, and say which rule each now has."""
     moved, rows = [], model.y.shape[1]
-    options = [finer for finer in _finer_rules(model, rule) if _is_possible(model, finer)]
+    options = finer_rules(model, rule)
     optimum.integration_error[members] = 0 if options else optimum.integration_error[members]
     for finer in options:
         if not len(members):
@@ -71,23 +71,28 @@ def _refine(
         shift[usable] = abs(step).max(axis=1)
         error = abs(point.value - coarse.value)
         optimum.integration_error[members] = np.maximum(optimum.integration_error[members], error)
-        # Rounding in a sum grows with its length, and so does what a test can notice.
-        tolerance = 1e-5 if rows * _count(model, finer) < _TRIVIAL else 2e-4
-        settled = (shift < tolerance) & (error < tolerance * max(1, rows / 2000))
+        # Cheap digits are worth having. The error of a sum grows with its length.
+        tolerance = np.interp(
+            np.log10(rows * _count(model, finer)), [4, 4.5, 6], [1e-5, 2e-4, 1e-3]
+        )
+        settled = (shift < tolerance) & (error < tolerance * max(1, rows / 5000))
         if rows * _count(model, finer) > _AFFORDABLE:
             settled |= gain < 0.01  # a tenth of a standard error
 
-        changing, cold = members[~settled], (shift > 0.25)[~settled]
+        changing, cold = members[~settled], (shift > 0.25 * _scale(model, coarse.x))[~settled]
         members, point = members[settled], point.take(~settled)
         if len(changing):
             if cold.any():
                 model.modes[changing[cold]] = 0
                 point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
-            optimum.converged[changing] = search(likelihood, point, changing)
+            hopeless = ~optimum.converged[changing] & (
+                rule.first ** model.system.groupings[0].width > 20
+            )
+            optimum.converged[changing] = search(likelihood, point, changing, Effort.LOCAL)
             optimum.point.put(changing, point)
             for member in changing:
                 optimum.rules[member] = finer
-            moved.append((finer, changing))
+            moved.append((finer, changing[optimum.converged[changing] | ~hopeless]))
     if not options and rule != Rule():
         optimum.converged[members] &= optimum.integration_error[members] < 0.05 * max(
             1, rows / 1000
@@ -95,10 +100,24 @@ def _refine(
     return moved
 
 
-def _finer_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
+def _scale(model: GeneralisedModel, x: np.ndarray) -> np.ndarray:
+    """Of the parameters: one, unless overlapping blocks have taken large variances."""
+    return np.minimum(model.covariance.overlap, abs(x[:, model.theta])).max(axis=1, initial=1)
+
+
+def finer_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
+    """The next rules to try, within the limits on size."""
+    return [finer for finer in _next_rules(model, rule) if _is_possible(model, finer)]
+
+
+def _next_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
     groupings = model.system.groupings
     if rule != Rule():
-        doubled = [Rule(2 * rule.first - 1, rule.others), Rule(rule.first, 2 * rule.others - 1)]
+        first, others = groupings[0].width, model.covariance.width - groupings[0].width
+        doubled = [
+            Rule(_doubled(rule.first, first), rule.others),
+            Rule(rule.first, _doubled(rule.others, others)),
+        ]
         return [finer for finer in doubled if finer != rule]
     if len(groupings) > 1:
         nested = Rule(_FEWEST_BETWEEN_FACTORS, 5)
@@ -106,6 +125,11 @@ def _finer_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
         return [nested if fully else Rule(_FEWEST_BETWEEN_FACTORS)]
     rows_per_effect = model.y.shape[1] / model.system.size
     return [Rule(3 if rows_per_effect > 100 else 7 if groupings[0].width == 1 else 5)]
+
+
+def _doubled(nodes: int, effects: int) -> int:
+    """Nodes per effect that make the whole grid at least twice as large. Laplace stays."""
+    return 2 * nodes - 1 if effects == 1 or nodes == 1 else nodes + max(nodes // 2, 2)
 
 
 def _named_rule(model: GeneralisedModel, nodes: int) -> Rule:

@@ -6,8 +6,6 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-_MAX_STEPS = 500
-
 
 @dataclass
 class Point:
@@ -35,14 +33,20 @@ class Point:
 
 
 class Objective(Protocol):
-    noise: float  # how far the value may disagree with the gradient
+    @property
+    def noise(self) -> float:
+        """How far the value may disagree with the gradient."""
+
+    @property
+    def ceiling(self) -> np.ndarray | float:
+        """Parameters beyond it are on their way to infinity."""
 
     def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
         """Evaluate some replicates. The point may move to an equivalent x."""
 
 
 def minimise(
-    objective: Objective, point: Point, members: np.ndarray, tolerance: float
+    objective: Objective, point: Point, members: np.ndarray, tolerance: float, steps: int = 500
 ) -> np.ndarray:
     """Move `point` to a minimum, and return the gain still to be expected there.
 
@@ -53,12 +57,13 @@ def minimise(
     active = np.flatnonzero(_is_finite(point))
     here = point.take(active)
     radius = np.ones((len(active), 1)) + abs(here.x).max(axis=1, keepdims=True) / 2
-    for count in range(_MAX_STEPS + 1):
+    for count in range(steps + 1):
         step, gain = here.newton_step(radius)
-        done = (gain < tolerance) | (radius[:, 0] < 1e-10) | (count == _MAX_STEPS)
+        escaped = (here.x > objective.ceiling).any(axis=1)
+        done = escaped | (gain < tolerance) | (radius[:, 0] < 1e-9) | (count == steps)
         if done.any() or not len(done):
             point.put(active[done], here.take(done))
-            remaining[active[done]] = gain[done]
+            remaining[active[done]] = np.where(escaped, np.inf, gain)[done]
             if done.all():
                 break
             going = ~done
@@ -69,15 +74,18 @@ def minimise(
         trial = objective(here.x + step, members[active], afresh.any())
         learnt = _bfgs(here.curvature, trial.x - here.x, trial.gradient - here.gradient)
         trial.curvature = np.where(afresh[:, None, None], trial.curvature, learnt)
-        slack = 1e-13 * abs(here.value) + np.where(gain < objective.noise, objective.noise, 1e-12)
-        better = _is_finite(trial) & (trial.value <= here.value + slack)
+        rise = np.where(_is_finite(trial), trial.value - here.value, np.inf)
+        better = rise <= 0
+        # Within the noise of the value, the gradient is the better guide.
+        if (close := ~better & (rise < objective.noise + 1e-13 * abs(here.value))).any():
+            better[close] = trial.take(close).newton_step()[1] < gain[close]
         length = np.sqrt((step**2).sum(axis=1, keepdims=True))
         radius = np.where(better[:, None], np.maximum(radius, 2 * length), length / 4)
         if better.all():
             here = trial
         else:
             here.put(better, trial.take(better))
-            instructive = ~better & ~afresh & (trial.value < here.value + 1) & _is_finite(trial)
+            instructive = ~better & ~afresh & (rise < 1)
             here.curvature[instructive] = learnt[instructive]
     return remaining
 
@@ -96,12 +104,6 @@ def _bfgs(matrix: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarra
     return (
         matrix - expected * expected.mT / assumed + change * change.mT / (step.mT @ change + 1e-300)
     )
-
-
-def nudge(x: np.ndarray, steps: np.ndarray, function: Callable[[np.ndarray], tuple]) -> list:
-    """`function` at x moved by `steps` along each axis in turn, stacked on axis 1."""
-    moved = [function(x + steps * axis) for axis in np.eye(x.shape[1])]
-    return [np.stack(parts, axis=1) for parts in zip(*moved, strict=True)]
 
 
 class Hill(Protocol):

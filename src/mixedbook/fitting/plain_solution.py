@@ -23,7 +23,7 @@ class PlainSolution(Solution):
     """Maximum likelihood. As in R, Gaussian, gamma and quasi families scale their standard
     errors by the Pearson dispersion; it is also their `alpha`, except the gamma's."""
 
-    noise = 1e-7
+    noise, ceiling = 1e-7, np.inf
 
     def __init__(self, problem: Problem, family: Family) -> None:
         self.problem, self.family = problem, family

@@ -1,6 +1,6 @@
 """The observed responses of some replicates, ready to be scored against linear predictors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,12 @@ class Response:
     y: np.ndarray  # (replicates, n)
     weights: np.ndarray | None
     alpha: np.ndarray | None  # (replicates, 1)
+
+    def repeated(self, times: int) -> "Response":
+        y = self.y if len(self.y) == 1 else self.y.repeat(times, axis=0)
+        return replace(
+            self, y=y, alpha=None if self.alpha is None else self.alpha.repeat(times, axis=0)
+        )
 
     def at(self, eta: np.ndarray) -> Density:
         return _weigh(self.family.density(eta, self.y, self.alpha), self.weights)

@@ -5,6 +5,7 @@ variance the gradient vanishes whether or not that is a peak. In both cases the 
 again from other points, and keeps the best.
 """
 
+from enum import IntEnum
 from typing import Protocol
 
 import numpy as np
@@ -28,72 +29,107 @@ class Likelihood(Objective, Protocol):
         """Where θ lies among the parameters."""
 
 
-def rival_scales(system: System, scales: tuple[float, ...]) -> tuple[float, ...]:
-    """None for a large model, whose many groups leave a single peak."""
-    return scales if system.size <= 1000 and system.columns.shape[1] <= 10_000 else ()
+class Effort(IntEnum):
+    """How hard to look for rival peaks."""
+
+    LOCAL = 0  # only make sure that a boundary is a peak
+    LIGHT = 1
+    THOROUGH = 2
+
+    @classmethod
+    def suiting(cls, system: System) -> "Effort":
+        """Many groups leave just one peak."""
+        small = system.size <= 1000 and system.columns.shape[1] <= 10_000
+        return cls.THOROUGH if small else cls.LIGHT
 
 
-def search(
-    likelihood: Likelihood, point: Point, members: np.ndarray, scales: tuple[float, ...] = ()
-) -> np.ndarray:
-    """Move `point` to the optimum, and return whether each replicate reached it.
-
-    `scales` are the sizes of Λ from which to look for rival peaks.
-    """
+def search(likelihood: Likelihood, point: Point, members: np.ndarray, effort: Effort) -> np.ndarray:
+    """Move `point` to the optimum, and return whether each replicate reached it."""
     covariance, theta = likelihood.covariance, likelihood.theta
     remaining = minimise(likelihood, point, members, _TOLERANCE)
 
-    which, starts = _other_starts(covariance, point, theta, scales)
+    which, starts = _other_starts(likelihood, point, members, effort)
     if len(which):
         x = point.x[which]
         x[:, theta] = starts
         rivals = likelihood(x, members[which], curvature=True)
-        minimise(likelihood, rivals, members[which], 1e-5)
-        order = np.lexsort((np.nan_to_num(rivals.value, nan=np.inf), which))
+        arrived = minimise(likelihood, rivals, members[which], 1e-5, steps=80) < 1e-2
+        values = np.where(arrived, rivals.value, np.inf)
+        order = np.lexsort((values, which))
         best = order[np.unique(which[order], return_index=True)[1]]
-        best = best[rivals.value[best] < point.value[which[best]] - 1e-7]
+        to_beat = np.where(np.isfinite(remaining), point.value - 1e-7, np.inf)
+        best = best[values[best] < to_beat[which[best]]]
         if len(best):
             rivals, which = rivals.take(best), which[best]
             remaining[which] = minimise(likelihood, rivals, members[which], _TOLERANCE)
             point.put(which, rivals)
 
-    for threshold in (1e-3, 1e-5):
+    for threshold in (5e-3, 1e-4):
         values = covariance.eigenvalues(point.x[:, theta])
         if len(which := np.flatnonzero(((values > 1e-14) & (values < threshold)).any(axis=1))):
             x = point.x[which]
             x[:, theta] = _replace_below(covariance, x[:, theta], threshold, 0)
             snapped = likelihood(x, members[which])
             snapped.curvature = point.curvature[which]
-            same = snapped.value < point.value[which] + 1e-7
+            same = snapped.value < point.value[which] + min(likelihood.noise / 1000, 1e-4)
             point.put(which[same], snapped.take(same))
     return (remaining < _CONVERGED) & np.isfinite(point.value)
 
 
 def _other_starts(
-    covariance: Covariance, point: Point, part: slice, scales: tuple[float, ...]
+    likelihood: Likelihood, point: Point, members: np.ndarray, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray]:
     """Replicates, which may repeat, and a θ for each."""
+    covariance, part = likelihood.covariance, likelihood.theta
     theta, usable = point.x[:, part], np.isfinite(point.value)
     on_boundary = usable & (covariance.eigenvalues(theta).min(axis=1) < _SMALL)
+    if effort < Effort.THOROUGH and on_boundary.any():
+        on_boundary[on_boundary] = _falls_inwards(
+            likelihood, point.x[on_boundary], members[on_boundary]
+        )
     which = [np.flatnonzero(on_boundary)]
     starts = [_replace_below(covariance, theta[on_boundary], _SMALL, 0.3)] if len(which[0]) else []
 
     def add(chosen: np.ndarray, start: np.ndarray) -> None:
         which.append(np.flatnonzero(chosen))
-        starts.append(np.tile(start, (len(which[-1]), 1)))
+        starts.append(np.broadcast_to(start, theta.shape)[chosen])
 
-    if scales:
-        diagonal = covariance.identity > 0
+    if effort == Effort.THOROUGH:
         certainty = theta**2 * point.curvature[:, part, part].diagonal(0, 1, 2)
-        vague = on_boundary | usable & (certainty[:, diagonal] < _VAGUE**2).any(axis=1)
-        for scale in scales if vague.any() else ():
-            add(vague, scale * covariance.identity)
-    if covariance.overlap.max() > 3:
+        vague = on_boundary | usable & (certainty[:, covariance.identity > 0] < _VAGUE**2).any(
+            axis=1
+        )
+        for start in _corners(covariance, theta) if vague.any() else ():
+            add(vague, start)
+    if effort > Effort.LOCAL and covariance.overlap.max() > 3:
         add(usable, covariance.overlap * covariance.identity)
     return np.concatenate(which), np.concatenate([theta[:0], *starts])
+
+
+def _falls_inwards(likelihood: Likelihood, x: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Whether, just inside the boundary, the surface falls in some direction that leaves it."""
+    covariance, part = likelihood.covariance, likelihood.theta
+    null = covariance.root(
+        covariance.adjust(x[:, part], lambda values: 1.0 * (abs(values) < _SMALL))
+    )
+    x[:, part] = _replace_below(covariance, x[:, part], _SMALL, _SMALL)
+    by_root = covariance.root(likelihood(x, members).gradient[:, part] / (2 - covariance.identity))
+    return np.linalg.eigvalsh(np.nan_to_num(null @ by_root @ null))[:, 0] < -1e-9
+
+
+def _corners(covariance: Covariance, theta: np.ndarray) -> list[np.ndarray]:
+    """All SDs small; all large; the correlations reversed; and (for a few) each SD large in turn."""
+    diagonal = covariance.identity
+    corners = [0.1 * diagonal, 10 * diagonal]
+    if covariance.size > covariance.width:
+        corners.append(np.where(diagonal > 0, theta, -theta))
+    if 1 < covariance.width <= 6:
+        for axis in np.eye(covariance.size)[diagonal > 0]:
+            corners += [0.1 * diagonal + 3 * axis, theta * diagonal * (1 + 4 * axis) + axis]
+    return corners
 
 
 def _replace_below(
     covariance: Covariance, theta: np.ndarray, threshold: float, value: float
 ) -> np.ndarray:
-    return covariance.adjust(theta, lambda values: np.where(values < threshold, value, values))
+    return covariance.adjust(theta, lambda values: np.where(abs(values) < threshold, value, values))

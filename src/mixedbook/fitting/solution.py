@@ -1,5 +1,6 @@
 """What every kind of fit yields, as arrays with a leading replicate axis."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -111,8 +112,18 @@ class MixedSolution(Solution):
         return self._in_user_order(sds)
 
 
+def nudge(x: np.ndarray, steps: np.ndarray, function: Callable[[np.ndarray], tuple]) -> list:
+    """`function` at x plus each row of `steps` (replicates, k, k), stacked on axis 1."""
+    moved = [function(x + steps[:, j]) for j in range(x.shape[1])]
+    return [np.stack(parts, axis=1) for parts in zip(*moved, strict=True)]
+
+
+def along_axes(sizes: np.ndarray) -> np.ndarray:
+    return sizes[..., None] * np.eye(sizes.shape[1])
+
+
 def hessian_from(gradients: np.ndarray, point: Point, steps: np.ndarray) -> np.ndarray:
-    hessian = (gradients - point.gradient[:, None]) / steps[..., None]
+    hessian = np.linalg.solve(steps, gradients - point.gradient[:, None])
     return (hessian + hessian.mT) / 2
 
 

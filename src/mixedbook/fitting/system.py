@@ -34,7 +34,9 @@ class System:
     def assemble(self, z: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The entries of Z'WZ + I on the pattern."""
         values = np.zeros((len(z), self.pattern.size))
-        _accumulate(self.pattern.start, self.pattern.positions, z, weights, values)
+        _accumulate(
+            self.pattern.start, self.pattern.positions, z, np.ascontiguousarray(weights), values
+        )
         return values
 
     def factorise(self, z: np.ndarray, weights: np.ndarray) -> Cholesky:

@@ -67,6 +67,14 @@ def remarks(fit: "Fit") -> list[str]:
             "The counts vary no more than a Poisson's, so the shape is in effect infinite."
         )
     solution = fit.solution
+    if (
+        fit.family == "binomial"
+        and fit.method.nagq == 1
+        and (fit.variance_components["sd"] > 2).any()
+    ):
+        found.append(
+            "With an SD this large the Laplace approximation can be far off. nagq='auto' checks it."
+        )
     if isinstance(solution, GeneralisedSolution) and fit.method.nagq == "auto" and fit.converged:
         error = solution.integration_error[0]
         if np.isnan(error):
