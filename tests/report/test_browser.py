@@ -70,7 +70,7 @@ def test_code_folds(page):
 
 def test_page_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
     page.get_by_text("Contents", exact=True).click()
     page.locator("nav").get_by_text("Checks and provenance").click()
     assert 0 <= page.locator("#appendix").bounding_box()["y"] < 200

@@ -5,7 +5,7 @@ from report_support import CHAPTERS, ROOT, contents
 
 from mixedbook import InputError
 from mixedbook.report import build
-from mixedbook.report.publishing import publish
+from mixedbook.report.publishing import check_writable, publish
 
 
 def put(out, **files):
@@ -63,3 +63,7 @@ def test_unusable_folder_is_refused_before_anything_runs(tmp_path):
     for out, message in refusals.items():
         with pytest.raises(InputError, match=message):
             build(["card"], {"card": {"run": "1 / 0"}}, out, folder=CHAPTERS, cache=tmp_path)
+
+
+def test_committed_report_can_be_replaced_in_a_fresh_clone():
+    check_writable(ROOT / "reports", [path.name for path in ROOT.glob("reports/[!.]*.*")])

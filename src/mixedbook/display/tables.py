@@ -101,8 +101,12 @@ def _is_numeric(column: pd.Series) -> bool:
 
 def _default_formats(frame: pd.DataFrame) -> dict[Any, Format]:
     ends = [key for key in _ON_ONE_SCALE if key in frame]
-    spec = fmt.shared_spec(filter(fmt.is_number, frame[ends].to_numpy().ravel()))
-    return {**_FORMATS, **dict.fromkeys(ends, spec)}
+    sizes = list(filter(fmt.is_number, frame[ends].to_numpy().ravel()))
+    if sizes and "se" in frame:
+        # The standard errors say how many decimals mean anything; an end near zero does not.
+        sizes = [max(map(abs, sizes)), *filter(fmt.is_number, frame[["se"]].to_numpy().ravel())]
+        ends.append("se")
+    return {**_FORMATS, **dict.fromkeys(ends, fmt.shared_spec(sizes))}
 
 
 def _cells(column: pd.Series, spec: Format | None) -> list[str | Text]:

@@ -95,9 +95,9 @@ def _reference_values(jobs: list[Job], chapters: list[Part]) -> Iterator[Block]:
             yield _table(
                 f"references-{chapter.name}",
                 Text((f"Reference values for @ch-{chapter.name}.",)),
-                ["Quantity", "This run", "Reference", "Tolerance", "From", "Verdict"],
+                ["Quantity", "This run", "Reference", "Verdict", "Tolerance", "From"],
                 [_comparison_row(row, chapter) for row in rows],
-                numeric=(1, 2, 3),
+                numeric=(1, 2, 4),
                 note=join(notes, " ") if notes else "",
             )
 
@@ -111,14 +111,16 @@ def _comparison_row(row: Comparison, chapter: Part) -> list[str | Text]:
     else:
         expected_spec, spec = f".{decimals}f", f".{decimals + 1}f"
     value, tolerance = reference["value"], reference["tolerance"]
+    if not decimals and value is not None and value.is_integer():
+        spec = expected_spec
     allowed = MISSING if tolerance is None else number(tolerance, ".2g")
     return [
         quoted(reference["label"], chapter),
         MISSING if value is None else number(value, spec),
         number(reference["expected"], expected_spec),
+        Text((f"**{DIFFERS}**",)) if row.verdict == DIFFERS else row.verdict.replace(" ", "\u00a0"),
         allowed + ("\u00a0MC" if reference["simulated"] else ""),
         _ORIGINS.get(reference["source"], "printed in write-up").replace(" ", "\u00a0"),
-        Text((f"**{DIFFERS}**",)) if row.verdict == DIFFERS else row.verdict.replace(" ", "\u00a0"),
     ]
 
 

@@ -26,6 +26,7 @@ KERNEL_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "TQDM_DISABLE": "1",
 }
+_LONGEST_SOCKET_FOLDER = 95
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 # papermill would log a failure that we go on to report in better words.
 logging.getLogger("papermill").addHandler(logging.NullHandler())
@@ -136,7 +137,8 @@ def _kernel_manager(scratch: Path) -> Any:
                 run_sync(self.shutdown_kernel)(now=True)
 
     # Free TCP ports can be taken by another kernel between being found and being used.
-    sockets = {} if sys.platform == "win32" else {"transport": "ipc", "ip": str(scratch / "k")}
+    has_sockets = sys.platform != "win32" and len(bytes(scratch)) < _LONGEST_SOCKET_FOLDER
+    sockets = {"transport": "ipc", "ip": str(scratch / "k")} if has_sockets else {}
     return Manager(
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
         connection_file=str(scratch / "kernel.json"),

@@ -26,6 +26,13 @@ _MARKDOWN = "-".join(
 )
 _SEPARATOR = "\ue002"
 _SLOT_IN_MATHS = re.compile("(?:\ue000|&#57344;)m(\\d+)(?:\ue001|&#57345;)")
+# pandoc's maths lacks TeX's spacing: none before "(" in Var(y), a little around "log" in y log p.
+_HTML_REPAIRS = {
+    r"(?s)<annotation .*?</annotation>": "",
+    r"<mo>&#8289;</mo></mrow>(?!<mo|</)": '<mo rspace="0.17em">&#8289;</mo></mrow>',
+    r"(?<=</m[in]>)(?=<mrow><mi [^>]*>\w+</mi><mo[^>]*>&#8289;)": '<mspace width="0.17em"/>',
+}
+_TYPST_REPAIRS = {r'(upright\([\w" ]+\)|"[A-Za-z]+") \\\(': r"\1\\("}
 
 
 def typeset_text(document: Document) -> None:
@@ -53,8 +60,10 @@ def typeset_text(document: Document) -> None:
     with ThreadPoolExecutor() as pool:
         as_html = pool.submit(_pandoc, tree, "-f", "json", "-t", "html", "--mathml")
         as_typst = pool.submit(_pandoc, tree, "-f", "json", "-t", "typst")
-    pages = re.sub("<annotation .*?</annotation>", "", as_html.result(), flags=re.DOTALL)
-    pieces = pages.split(f"<p>{_SEPARATOR}</p>"), as_typst.result().split(_SEPARATOR)
+    pieces = (
+        _mended(as_html.result(), _HTML_REPAIRS).split(f"<p>{_SEPARATOR}</p>"),
+        _mended(as_typst.result(), _TYPST_REPAIRS).split(_SEPARATOR),
+    )
     if len(pieces[0]) != len(texts):
         raise BuildError("A code fence or a pair of dollar signs is not closed in some prose.")
 
@@ -70,6 +79,12 @@ def typeset_text(document: Document) -> None:
 
 def typst_string(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _mended(output: str, repairs: dict[str, str]) -> str:
+    for pattern, replacement in repairs.items():
+        output = re.sub(pattern, replacement, output)
+    return output
 
 
 def _with_values(node: dict[str, Any], values: list[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Putting a finished report in its folder, without harm to what is there."""
 
 import json
+import os
 import signal
 import threading
 from collections.abc import Iterable, Iterator
@@ -20,11 +21,17 @@ def check_writable(out: Path, names: Iterable[str]) -> None:
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not nearest.is_dir():
         raise InputError(f"Cannot write to {out}: {nearest} is not a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {out}: {nearest} is read-only. Choose another --out.")
     written = _manifest(out)
     for name in names:
         path = out / name
         if (path.exists() or path.is_symlink()) and _checksum(path) != written.get(name):
-            why = "was changed after mixedbook wrote it" if name in written else "is not ours"
+            why = (
+                "was changed after mixedbook wrote it"
+                if name in written
+                else "was not written by mixedbook"
+            )
             raise InputError(
                 f"Will not overwrite {path}: it {why}. Move it, or choose another --out."
             )

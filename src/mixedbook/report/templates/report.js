@@ -20,3 +20,27 @@ const reading = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "-20% 0px -79% 0px" });
 for (const section of document.querySelectorAll("main > section")) reading.observe(section);
+
+// MathML does not wrap. Shrink a formula that is too wide, down to a size at which it scrolls instead.
+const fitFormulas = () => {
+  const formulas = [...document.querySelectorAll("math")];
+  for (const math of formulas) {
+    math.style.fontSize = "";
+    math.classList.remove("wide");
+  }
+  const shares = formulas.map((math) => {
+    const paragraph = math.closest("p, li, figcaption, td, th, div, section");
+    const room = math.getAttribute("display") === "block" ? math.clientWidth : paragraph.clientWidth;
+    return room / math.scrollWidth;
+  });
+  formulas.forEach((math, i) => {
+    if (!(shares[i] < 0.995)) return;
+    math.style.fontSize = `${1.02 * Math.max(shares[i], 0.72)}em`;
+    math.classList.add("wide");
+  });
+};
+let fittedWidth;
+document.fonts.ready.then(() => new ResizeObserver(([{ contentRect }]) => {
+  if (contentRect.width !== fittedWidth) requestAnimationFrame(fitFormulas);
+  fittedWidth = contentRect.width;
+}).observe(document.querySelector("main")));

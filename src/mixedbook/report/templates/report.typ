@@ -34,7 +34,7 @@
     footer: context align(center, text(font: sans, size: 9pt, fill: muted, counter(page).display())),
   )
   set text(font: serif, size: 10.5pt, fill: ink, lang: "en", region: "gb")
-  set par(justify: true, leading: 0.68em, spacing: 1.05em)
+  set par(justify: true, leading: 0.68em, spacing: 1.15em)
   set strong(delta: 200)
   set list(indent: 0.4em, spacing: 0.8em)
   set enum(indent: 0.2em, spacing: 0.8em)
@@ -104,10 +104,26 @@
   columns(2, gutter: 10mm, outline(title: none, depth: 2))
 }
 
+#let code-theme = {
+  let entry(key, value) = "<key>" + key + "</key>" + value
+  let string(value) = "<string>" + value + "</string>"
+  let scopes = (
+    "keyword.control, keyword.operator.logical, storage.type, constant.language": accent,
+    "string": tones.practice,
+    "constant.numeric": tones.warning,
+    "comment": rgb("#656e79"),
+  ).pairs().map(((scope, colour)) => {
+    let settings = "<dict>" + entry("foreground", string(colour.to-hex())) + "</dict>"
+    "<dict>" + entry("scope", string(scope)) + entry("settings", settings) + "</dict>"
+  })
+  let plain = "<dict>" + entry("settings", "<dict></dict>") + "</dict>"
+  bytes("<plist><dict>" + entry("settings", "<array>" + plain + scopes.join() + "</array>") + "</dict></plist>")
+}
+
 #let listing(source) = block(
   width: 100%, fill: rgb("#f5f7f9"), inset: (x: 7pt, y: 7pt), radius: 2pt,
   breakable: source.split("\n").len() > 10,
-  text(size: 9.2pt, par(justify: false, leading: 0.58em, raw(source, lang: "python"))),
+  text(size: 9.2pt, par(justify: false, leading: 0.58em, raw(source, lang: "python", theme: code-theme))),
 )
 
 #let printed(source) = block(
@@ -153,7 +169,7 @@
   let spaced(extra) = table(
     columns: n,
     inset: (x, _) => (
-      y: 3.6pt, left: if x == 0 { 2pt } else { 5pt + extra }, right: if x == n - 1 { 2pt } else { 5pt },
+      y: if is-prose { 4.6pt } else { 3.6pt }, left: if x == 0 { 2pt } else { 5pt + extra }, right: if x == n - 1 { 2pt } else { 5pt },
     ),
     align: (x, y) => (if columns.at(x).numeric { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (_, y) => (top: if y == 0 { 0.8pt + ink } else if is-prose and y > 1 { 0.3pt + rule }),
@@ -179,7 +195,8 @@
 #let card(landscape: false, body) = {
   set page(flipped: landscape, margin: (x: 13mm, top: 13mm, bottom: 15mm), header: none)
   set text(size: 9pt)
-  set par(leading: 0.55em, spacing: 0.8em)
+  set par(leading: 0.6em, spacing: 0.85em, justify: false)
+  show math.frac: set text(top-edge: "bounds", bottom-edge: "bounds")
   show heading: it => block(above: 10pt, below: 8pt, sticky: true, text(
     size: (16pt, 11pt, 9.5pt, 9pt).at(it.level - 1),
     if it.numbering != none { text(fill: accent, (it.numbering)()) + h(0.6em) } + it.body,
