@@ -25,6 +25,7 @@ _HOMES = {
     "lmer": "models",
     "icc": "inference.variance_shares",
     "r2": "inference.variance_shares",
+    "model_table": "inference.side_by_side",
     "profile": "inference.intervals",
     "profile_curve": "inference.intervals",
     "wald_intervals": "inference.intervals",

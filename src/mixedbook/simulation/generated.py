@@ -49,35 +49,58 @@ class Arrays:
             {name: c[member] if np.ndim(c) == 2 else c for name, c in self.columns.items()}
         )
 
-    def replicates(self, model: "Model") -> Replicates | None:
-        """The whole batch from one design, if the columns that vary enter the model as they are."""
-        try:
-            design = model.design(self[0])
-        except InputError:
-            return None
-        varying = {n: c for n, c in self.columns.items() if np.ndim(c) == 2}
-        if design.dropped or varying.keys() & {model.weights, *_processed(design)}:
-            return None
-        used = {name: varying[name] for name in design.formula.variables if name in varying}
-        if not all(c.dtype.kind in "biuf" and np.isfinite(c).all() for c in used.values()):
-            return None
+    @property
+    def rows(self) -> int:
+        return np.shape(next(iter(self.columns.values())))[-1]
 
-        y = np.broadcast_to(design.y, (self.count, len(design.y)))
-        if (response := design.formula.response) in used:
-            y = used[response].astype(float, copy=False)
-            if not np.array_equal(y[0], design.y) or not _in_range(used[response], model.family):
-                return None
-        X = design.X[None]
-        if predictors := [name for name in design.formula.predictors if name in used]:
-            if not set(predictors) <= set(design.names):
-                return None
-            X = X.repeat(self.count, axis=0)
-            for name in predictors:
-                X[:, design.names.index(name)] = used[name]
-        return Replicates(design, np.ascontiguousarray(y), X, design.offset[None])
+    @property
+    def varying(self) -> dict[str, np.ndarray]:
+        return {name: column for name, column in self.columns.items() if np.ndim(column) == 2}
 
 
 DataSets = Arrays | list[Any]
+
+
+@dataclass(frozen=True)
+class Template:
+    """One design for many batches, where the columns that vary enter the model as they are."""
+
+    design: Design
+    family: str
+    shared: dict[str, np.ndarray]  # the columns used that are the same in every replicate
+    varying: list[str]
+
+    @classmethod
+    def of(cls, model: "Model", data: Arrays) -> "Template | None":
+        try:
+            design = model.design(data[0])
+        except InputError:
+            return None
+        formula, used = design.formula, {*design.formula.variables, *filter(None, [model.weights])}
+        varying = sorted(used & data.varying.keys())
+        plain = {formula.response, *design.names} - {model.weights, *_processed(design)}
+        if design.dropped or not plain.issuperset(varying) or not used <= data.columns.keys():
+            return None
+        shared = {name: np.array(data.columns[name]) for name in used.difference(varying)}
+        return cls(design, model.family, shared, varying)
+
+    def fill(self, data: Arrays) -> Replicates | None:
+        """None if the data do not suit the design, or need the checks of a single fit."""
+        design, varying = self.design, data.varying
+        if data.rows != len(design.y) or not all(name in varying for name in self.varying):
+            return None
+        if not all(np.array_equal(data.columns.get(n, ()), c) for n, c in self.shared.items()):
+            return None
+        used = {name: varying[name] for name in self.varying}
+        if not all(c.dtype.kind in "biuf" and np.isfinite(c).all() for c in used.values()):
+            return None
+        y = used.pop(design.formula.response, None)
+        if y is None or not _in_range(y, self.family):
+            return None
+        X = design.X[None].repeat(len(data), axis=0) if used else design.X[None]
+        for name, column in used.items():
+            X[:, design.names.index(name)] = column
+        return Replicates(design, np.ascontiguousarray(y, float), X, design.offset[None])
 
 
 def _processed(design: Design) -> set[str]:

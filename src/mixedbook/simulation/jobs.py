@@ -14,7 +14,7 @@ from mixedbook.errors import InputError
 
 Results = dict[str, np.ndarray]  # joined along the first axis; numbers or text, never objects
 
-_BATCH_ROWS = 60_000  # in all replicates together: about what fits in the processor's cache
+_BATCH_ROWS = 120_000  # in all replicates together: about what fits in the processor's cache
 
 
 class Job(Protocol):

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.errors import InputError, ModelWarning
+from mixedbook.errors import InputError, ModelWarning, unknown_name
 from mixedbook.fitting.families import get_family
 from mixedbook.formula import Design, build_design, parse_formula
 from mixedbook.models.fit import Fit, Method
-from mixedbook.models.wald import wald_table
-from mixedbook.simulation.generated import Arrays, DataSets
+from mixedbook.models.wald import critical_value, p_value
+from mixedbook.simulation.generated import Arrays, DataSets, Template
 from mixedbook.simulation.jobs import whole_number
 from mixedbook.simulation.refits import NOT_CONVERGED, Refits, Status, refit, refit_designs
 
@@ -46,6 +46,11 @@ class Model:
     @property
     def method(self) -> Method:
         return Method(self.family, self.link, bool(self.reml), self.nagq)
+
+    def check_columns(self, columns: list[str]) -> None:
+        for name in (*parse_formula(self.formula, columns).variables, self.weights):
+            if name is not None and name not in columns:
+                raise unknown_name("generated column", name, columns)
 
     def design(self, data: Any) -> Design:
         return build_design(self.formula, data, family=self.family, weights=self.weights)
@@ -78,18 +83,23 @@ class Answers:
 
     def completed(self, level: float) -> np.ndarray:
         """With Wald tests and intervals wherever the method gave none of its own."""
-        values = self.values.reshape(-1, len(COLUMNS))
-        estimate, se, df = values.T[:3]
+        estimate, se, df = np.moveaxis(self.values[..., :3], -1, 0)
         df = np.where(np.isnan(df) & np.isfinite(se), np.inf, df)
-        wald = wald_table(estimate, se, df, level)[COLUMNS].to_numpy()
-        return np.where(np.isnan(values), wald, values).reshape(self.values.shape)
+        distinct, which = np.unique(df, return_inverse=True)
+        margin = critical_value(distinct, level)[which].reshape(df.shape) * se
+        wald = [estimate, se, df, p_value(estimate / se, df), estimate - margin, estimate + margin]
+        return np.where(np.isnan(self.values), np.stack(wald, axis=-1), self.values)
 
 
-def fit_model(model: Model, data: DataSets, answers: Answers) -> None:
-    if isinstance(data, Arrays) and (replicates := data.replicates(model)):
-        refits = refit(replicates, model.method, tests=True)
-        answers.put_refits(slice(None), refits, replicates.design.names)
-        return
+def fit_model(model: Model, template: Template | None, data: DataSets, answers: Answers) -> None:
+    if isinstance(data, Arrays):
+        replicates = template and template.fill(data)
+        if not replicates and (template := Template.of(model, data)):
+            replicates = template.fill(data)
+        if replicates:
+            refits = refit(replicates, model.method, tests=True)
+            answers.put_refits(slice(None), refits, replicates.design.names)
+            return
     alike: dict[Any, dict[int, Design]] = defaultdict(dict)
     for member in range(len(data)):
         try:

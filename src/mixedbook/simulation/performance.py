@@ -59,45 +59,12 @@ class Study:
         The measures are over the `used` replicates: those with a finite estimate.
         """
         fits = self._estimates
-        used = np.isfinite(fits["estimate"]) & (fits["status"] != "failed")
-        estimate, se, truth = (fits[name].where(used) for name in ("estimate", "se", "truth"))
-        lower, upper, p_value = fits["lower"], fits["upper"], fits["p_value"]
-        if critical is not None:
-            lower, upper, p_value = estimate - critical * se, estimate + critical * se, np.nan * se
-        known = used & lower.notna() & upper.notna()
-        excludes_zero = ((lower > 0) | (upper < 0)).astype(float).where(known)
-        error = estimate - truth
-        rows = {name: fits["status"] == name for name in _COUNTS} | {
-            "used": used,
-            "truth": fits["truth"],
-            "estimate": estimate,
-            "error": error,
-            "spread": error.fillna(estimate),
-            "square": error**2,
-            "variance": se**2,
-            "coverage": ((lower <= truth) & (truth <= upper))
-            .astype(float)
-            .where(known & truth.notna()),
-            "power": (p_value < 1 - self.level)
-            .astype(float)
-            .where(used & p_value.notna(), excludes_zero),
-        }
-        groups = pd.DataFrame(rows, dtype=float).groupby([fits[key] for key in _KEYS])
-        mean, sd, count = groups.mean(), groups.std(), groups.count()
-        mcse, model_se, rmse = sd / count**0.5, mean["variance"] ** 0.5, mean["square"] ** 0.5
-        measures = {
-            "bias": (mean["error"], mcse["error"]),
-            "empirical_se": (sd["spread"], sd["spread"] / (2 * (count["spread"] - 1)) ** 0.5),
-            "model_se": (model_se, mcse["variance"] / (2 * model_se)),
-            "rmse": (rmse, mcse["square"] / (2 * rmse)),
-            **{n: (mean[n], share_mcse(mean[n], count[n])) for n in ("coverage", "power")},
-        }
-        table = {"replicates": count["used"]}
-        table |= dict(groups[["used", *_COUNTS]].sum().astype(int).items())
-        table |= {"truth": mean["truth"], "estimate": mean["estimate"]}
-        for name, (value, its_error) in measures.items():
-            table |= {name: value, f"{name}_mcse": its_error}
-        return self._with_settings(pd.DataFrame(table).reset_index()).drop(columns="setting")
+        keys = np.array([fits["setting"], fits["method"].array.codes, fits["term"].array.codes])
+        starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
+        with np.errstate(all="ignore"):
+            columns = _performance(fits, starts, 1 - self.level, critical)
+        table = pd.DataFrame({key: fits[key].array[starts] for key in _KEYS} | columns)
+        return self._with_settings(table).drop(columns="setting")
 
     def _with_settings(self, table: pd.DataFrame) -> pd.DataFrame:
         return pd.concat(
@@ -111,3 +78,57 @@ class Study:
 
     def _repr_html_(self) -> str:
         return self.table._repr_html_()
+
+
+class _Mean:
+    """Of each run of rows, leaving out what is NaN."""
+
+    def __init__(self, values: np.ndarray, starts: np.ndarray) -> None:
+        known = ~np.isnan(values)
+        self.count = np.add.reduceat(known, starts, dtype=int)
+        self.value = np.add.reduceat(np.where(known, values, 0), starts) / self.count
+        centred = np.where(known, values - self.value.repeat(np.diff([*starts, len(values)])), 0)
+        self.df = np.where(self.count > 1, self.count - 1, np.nan)
+        self.sd = np.sqrt(np.add.reduceat(centred**2, starts) / self.df)
+        self.mcse = self.sd / np.sqrt(self.count)
+
+
+def _performance(
+    fits: pd.DataFrame, starts: np.ndarray, alpha: float, critical: float | None
+) -> dict[str, np.ndarray]:
+    status, truth = fits["status"].array, fits["truth"].to_numpy()
+    used = np.isfinite(fits["estimate"].to_numpy()) & (status != "failed")
+    estimate, se, _, p_value, lower, upper = (np.where(used, fits[n], np.nan) for n in COLUMNS)
+    if critical is not None:
+        lower, upper, p_value = estimate - critical * se, estimate + critical * se, np.nan * se
+
+    def holds(value: Any) -> np.ndarray:
+        known = ~(np.isnan(lower) | np.isnan(upper) | np.isnan(value))
+        return np.where(known, (lower <= value) & (value <= upper), np.nan)
+
+    error = estimate - truth
+    bias, variance, square, coverage, power, spread = (
+        _Mean(values, starts)
+        for values in (
+            error,
+            se**2,
+            error**2,
+            holds(truth),
+            np.where(np.isnan(p_value), 1 - holds(0), p_value < alpha),
+            np.where(np.isnan(truth), estimate, error),
+        )
+    )
+    measures = {
+        "bias": (bias.value, bias.mcse),
+        "empirical_se": (spread.sd, spread.sd / np.sqrt(2 * spread.df)),
+        "model_se": (variance.value**0.5, variance.mcse / (2 * variance.value**0.5)),
+        "rmse": (square.value**0.5, square.mcse / (2 * square.value**0.5)),
+        "coverage": (coverage.value, share_mcse(coverage.value, coverage.count)),
+        "power": (power.value, share_mcse(power.value, power.count)),
+    }
+    flags = {"replicates": np.ones_like(used), "used": used} | {n: status == n for n in _COUNTS}
+    columns = {name: np.add.reduceat(flag, starts, dtype=int) for name, flag in flags.items()}
+    columns |= {"truth": _Mean(truth, starts).value, "estimate": _Mean(estimate, starts).value}
+    for name, (value, mcse) in measures.items():
+        columns |= {name: value, f"{name}_mcse": mcse}
+    return columns

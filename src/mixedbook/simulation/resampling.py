@@ -90,7 +90,7 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def rows(self, chosen: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def rows(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the chosen clusters, and for each row its cluster's place in `chosen`."""
         sizes = self.sizes[chosen]
         copy = np.repeat(np.arange(len(chosen)), sizes)
@@ -98,21 +98,8 @@ class Clusters:
         return self.order[(self.sizes.cumsum() - self.sizes)[chosen][copy] + within], copy
 
     def take(self, rows: np.ndarray, copy: np.ndarray) -> Design:
-        """The arrays of those rows, each copy of a cluster being a new one. It has no table."""
-        design = self.design
-        factors = tuple(
-            _take_factor(factor, rows, copy if inside else 0 * copy)
-            for factor, inside in zip(design.factors, self.inside, strict=True)
-        )
-        return replace(
-            design,
-            X=design.X.take(rows, axis=1),
-            y=design.y[rows],
-            offset=design.offset[rows],
-            weights=design.weights[rows],
-            trials=None if design.trials is None else design.trials[rows],
-            factors=factors,
-        )
+        """The arrays of those rows, each copy of a cluster being a new one."""
+        return take_rows(self.design, rows, [copy * inside for inside in self.inside])
 
     def rebuilt(self, rows: np.ndarray, copy: np.ndarray, family: str) -> Design:
         """As `take`, but from the table, in which the copies are labelled apart."""
@@ -150,6 +137,20 @@ class Clusters:
         return [
             f.name for f, inside in zip(self.design.factors, self.inside, strict=True) if not inside
         ]
+
+
+def take_rows(design: Design, rows: np.ndarray, copies: list[np.ndarray]) -> Design:
+    """Only the arrays follow. Rows with different `copies` of a factor are in different groups."""
+    pairs = zip(design.factors, copies, strict=True)
+    return replace(
+        design,
+        X=design.X.take(rows, axis=1),
+        y=design.y[rows],
+        offset=design.offset[rows],
+        weights=design.weights[rows],
+        trials=None if design.trials is None else design.trials[rows],
+        factors=tuple(_take_factor(factor, rows, copy) for factor, copy in pairs),
+    )
 
 
 def _take_factor(factor: GroupingFactor, rows: np.ndarray, copy: np.ndarray) -> GroupingFactor:

@@ -1,7 +1,7 @@
 """`run_study`: a generator, a grid of settings and some methods in; their performance out."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from inspect import signature
 from itertools import product
 from typing import Any
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mixedbook.errors import InputError, unknown_name
-from mixedbook.formula.table import as_frame
+from mixedbook.formula.table import as_frame, column_names
 from mixedbook.models.wald import check_level
-from mixedbook.simulation.generated import Arrays, DataSets
+from mixedbook.simulation.generated import Arrays, DataSets, Template
 from mixedbook.simulation.jobs import Results, batch_size, joined, stream
 from mixedbook.simulation.methods import COLUMNS, Answers, Model, call_function, fit_model
 from mixedbook.simulation.performance import RESERVED, Study
@@ -51,9 +51,11 @@ def run_study(
         for position, setting in enumerate(grid)
     ]
     estimates = _estimates(runner.run(work), list(named))
-    for name, fits in estimates.groupby("method", observed=True):
-        if (fits["status"] == "failed").all():
-            raise InputError(f"The method {name!r} failed every time: {fits['error'].iloc[0]}")
+    method, failed = estimates["method"].array, estimates["status"].array == "failed"
+    for name in named:
+        if failed[method == name].all():
+            reason = estimates["error"][method == name].iloc[0]
+            raise InputError(f"The method {name!r} failed every time: {reason}")
     return Study(pd.DataFrame(grid, index=range(len(grid))), estimates, seed, level)
 
 
@@ -67,6 +69,7 @@ class _Setting:
     level: float
     batch_size: int = 1
     draws_batches: bool = False
+    templates: dict[str, Template | None] = field(default_factory=dict)
 
     def prepared(self, seed: int) -> "_Setting":
         """With the batch size that suits one of its data sets."""
@@ -80,11 +83,17 @@ class _Setting:
             raise InputError(f"The settings do not suit generate{form}: {error}.") from None
         # Two replicates, because squeezing or broadcasting can hide an axis of length one.
         trial = replace(self, draws_batches=batched, batch_size=2)
-        rows = len(trial._draw(seed, 0, 1)[0][0])
-        all_models = all(isinstance(method, Model) for method in self.methods.values())
-        return replace(
-            trial, batch_size=batch_size(rows, (250 if batched else 50) if all_models else 10)
-        )
+        data = trial._draw(seed, 0, 1)[0]
+        models = {name: one for name, one in self.methods.items() if isinstance(one, Model)}
+        for model in models.values():
+            model.check_columns(
+                column_names(data[0]) if isinstance(data, list) else [*data.columns]
+            )
+        most = 10 if len(models) < len(self.methods) else 250 if batched else 50
+        if isinstance(data, list):
+            return replace(trial, batch_size=batch_size(len(data[0]), most))
+        templates = {name: Template.of(model, data) for name, model in models.items()}
+        return replace(trial, batch_size=batch_size(data.rows, most), templates=templates)
 
     def describe(self) -> Any:
         methods = {n: astuple(m) if isinstance(m, Model) else m for n, m in self.methods.items()}
@@ -93,29 +102,29 @@ class _Setting:
     def __call__(self, seed: int, first: int, count: int) -> Results:
         data, truth = self._draw(seed, first, count)
         answers = [Answers(count, list(truth)) for _ in self.methods]
-        for method, found in zip(self.methods.values(), answers, strict=True):
+        for (name, method), found in zip(self.methods.items(), answers, strict=True):
             if isinstance(method, Model):
-                fit_model(method, data, found)
+                fit_model(method, self.templates.get(name), data, found)
                 continue
-            for member in range(count):
-                rng = stream(seed, self.position, first + member, 1)
+            for k in range(count):
+                rng = stream(seed, self.position, first + k, 1)
                 offered = self.values | {"rng": rng, "level": self.level}
-                call_function(method, member, _copy(data[member]), offered, self.level, found)
+                call_function(method, k, _copy(data[k]), offered, self.level, found)
         if first == 0 and count > 2 and all(found.reported for found in answers):
             reported = set().union(*(found.reported for found in answers))
-            for term in truth.keys() - reported:
-                raise unknown_name("term", term, sorted(reported))
+            for name in truth.keys() - reported:
+                raise unknown_name("term", name, sorted(reported))
 
-        method, member, term = np.indices((len(answers), count, len(truth))).reshape(3, -1)
+        which, member, term = np.indices((len(answers), count, len(truth))).reshape(3, -1)
         return {
-            "method": method,
+            "method": which,
             "replicate": first + member,
             "term": np.array(list(truth), str)[term],
-            "reported": np.array([[t in a.reported for t in truth] for a in answers])[method, term],
+            "reported": np.array([[t in a.reported for t in truth] for a in answers])[which, term],
             "truth": np.array(list(truth.values()))[term, member],
             "values": np.reshape([a.completed(self.level) for a in answers], (-1, len(COLUMNS))),
-            "status": np.array([a.status for a in answers])[method, member],
-            "error": np.char.encode(np.array([a.error for a in answers], str))[method, member],
+            "status": np.array([a.status for a in answers])[which, member],
+            "error": np.char.encode(np.array([a.error for a in answers], str))[which, member],
         }
 
     def _draw(self, seed: int, first: int, count: int) -> tuple[DataSets, dict[str, np.ndarray]]:
@@ -188,21 +197,22 @@ def _estimates(parts: list[Results], methods: list[str]) -> pd.DataFrame:
     results = joined(parts)
     errors, error = np.unique(results["error"], return_inverse=True)
     term, terms = pd.factorize(results["term"])
-    table = pd.DataFrame(
+    setting = np.repeat(np.arange(len(parts)), [len(part["term"]) for part in parts])
+    # A method is not judged on a term that it never reports, unless it never reports any.
+    method, reported = results["method"], results["reported"]
+    pair = method * len(terms) + term
+    judged = (np.bincount(pair, reported) > 0)[pair] | (np.bincount(method, reported) == 0)[method]
+    order = np.lexsort([pair, setting])
+    order = order[judged[order]]
+    return pd.DataFrame(
         {
-            "setting": np.repeat(np.arange(len(parts)), [len(part["term"]) for part in parts]),
-            "method": pd.Categorical.from_codes(results["method"], methods),
-            "term": pd.Categorical.from_codes(term, terms),
-            "replicate": results["replicate"],
-            "truth": results["truth"],
-            **dict(zip(COLUMNS, results["values"].T, strict=True)),
-            "status": Status.labels(results["status"]),
-            "error": pd.Categorical.from_codes(error, np.char.decode(errors)),
+            "setting": setting[order],
+            "method": pd.Categorical.from_codes(method[order], methods),
+            "term": pd.Categorical.from_codes(term[order], terms),
+            "replicate": results["replicate"][order],
+            "truth": results["truth"][order],
+            **dict(zip(COLUMNS, results["values"][order].T, strict=True)),
+            "status": Status.labels(results["status"][order]),
+            "error": pd.Categorical.from_codes(error[order], np.char.decode(errors)),
         }
     )
-    # A method is not judged on a term that it never reports, unless it never reports any.
-    pair = results["method"] * len(terms) + term
-    reports = np.bincount(pair, results["reported"]) > 0
-    silent = np.bincount(results["method"], results["reported"]) == 0
-    table = table[reports[pair] | silent[results["method"]]]
-    return table.sort_values(["setting", "method", "term", "replicate"], ignore_index=True)
