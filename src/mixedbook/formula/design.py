@@ -95,9 +95,6 @@ class Design(Rows):
         """X with the same terms and slices, and every factor in "sum" or "treatment" coding."""
         return self._layout.build(self._predictors(self._table), coding)
 
-    def sum_coded(self) -> np.ndarray:
-        return self.recoded("sum")
-
     def encode(self, new: Any, *, groups: bool = True) -> Rows:
         """Every row of `new`, with the transformations and levels of the fit.
 

@@ -1,8 +1,8 @@
 """Confidence intervals for every parameter: by profile likelihood, or cheaply by Wald's method."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from mixedbook.models import Fit
 from mixedbook.models.wald import critical_value
 
 _SIDES = np.array([-1.0, 1.0])
+_OUT_OF_REACH = 1e6  # a height of ζ
 _VAGUE = 0.4  # a standard error on the transformed scale; beyond it, Wald's method misleads
 
 
@@ -37,18 +38,26 @@ def profile(
     return _table(fit, chosen, _profiled(fit, chosen, level), ["profile"] * len(chosen))
 
 
-def profile_curve(fit: Fit, parameter: str, level: float = 0.999, points: int = 25) -> pd.DataFrame:
-    """One parameter's profile across its `level` interval: `value`, and `zeta`, the signed root
-    of the likelihood-ratio statistic. Wald's method takes this curve for a straight line."""
+def profile_curve(
+    fit: Fit, parameter: str, values: Sequence[float] | None = None, level: float = 0.999
+) -> pd.DataFrame:
+    """One parameter's profile at some `values`, or else across its `level` interval.
+
+    `zeta` is the signed root of the likelihood-ratio statistic that tests each `value`. Wald's
+    method takes this curve for a straight line.
+    """
     check_fit(fit)
     if len(chosen := parameters_of(fit, parameter)) != 1 or chosen[0].name in fit.separated:
         raise InputError(f"A curve needs one parameter with a finite estimate, not {parameter!r}.")
-    if not isinstance(points, Integral) or not 3 <= points <= 1000:
-        raise InputError(f"points must be a whole number from 3 to 1000, not {points!r}.")
-    heights = np.linspace(0, _height(fit, chosen[0], level), points // 2 + 1)[1:]
-    fit = _by_maximum_likelihood(fit)
-    value, zeta = _ends(fit, [End(chosen[0], height) for height in (*-heights, *heights)]).T
-    curve = pd.DataFrame({"value": [_estimate(fit, chosen[0]), *value], "zeta": [0, *zeta]})
+    fit, target = _by_maximum_likelihood(fit), chosen[0]
+    if values is not None:
+        stops = _possible_values(target, values)
+        sides = np.where(stops < _estimate(fit, target), -_OUT_OF_REACH, _OUT_OF_REACH)
+        reached, zeta = _ends(fit, [*map(partial(End, target), sides, stops)]).T
+        return pd.DataFrame({"value": stops, "zeta": np.where(reached == stops, zeta, np.nan)})
+    heights = np.linspace(0, _height(fit, target, level), 13)[1:]
+    value, zeta = _ends(fit, [End(target, height) for height in (*-heights, *heights)]).T
+    curve = pd.DataFrame({"value": [_estimate(fit, target), *value], "zeta": [0, *zeta]})
     curve = curve[np.isfinite(curve["value"])].drop_duplicates("value")
     return curve.sort_values("value", ignore_index=True)
 
@@ -118,7 +127,7 @@ def _by_maximum_likelihood(fit: Fit) -> Fit:
 def _ends(fit: Fit, ends: list[End]) -> np.ndarray:
     """Values and the ζ reached, (ends, 2), by whichever route each parameter needs."""
     if _is_least_squares(fit):
-        return np.array([(_exact_end(fit, *end), end.height) for end in ends])
+        return np.array([_exact_end(fit, end) for end in ends])
     found: dict[End, np.ndarray] = {}
 
     def search(wanted: list[End], scaled: bool = False) -> None:
@@ -128,8 +137,8 @@ def _ends(fit: Fit, ends: list[End]) -> np.ndarray:
     sds = {(p.factor, *p.at): p for p in parameters_of(fit) if p.kind == "sd"}
     beside = {
         End(p, height): [End(sds[p.factor, term], -abs(height)) for term in p.at]
-        for p, height in ends
-        if p.kind == "correlation"
+        for p, height, stop in ends
+        if p.kind == "correlation" and stop is None
     }
     with quietly():
         for end in ends:
@@ -150,11 +159,24 @@ def _is_least_squares(fit: Fit) -> bool:
     return fit.family == "gaussian" and not fit.ngroups
 
 
-def _exact_end(fit: Fit, parameter: Parameter, height: float) -> float:
+def _exact_end(fit: Fit, end: End) -> tuple[float, float]:
+    """By Student's t for a coefficient, and by χ² for σ."""
+    (parameter, height, stop), df = end, residual_df(fit)
     if parameter.kind == "coefficient":
-        return _estimate(fit, parameter) + height * fit.solution.se[0, parameter.at[0]]
-    df = residual_df(fit)
-    return fit.sigma * np.sqrt(df / special.chdtri(df, special.ndtr(height)))
+        estimate, se = _estimate(fit, parameter), fit.solution.se[0, parameter.at[0]]
+        return (estimate + height * se, height) if stop is None else (stop, (stop - estimate) / se)
+    if stop is None:
+        return fit.sigma * np.sqrt(df / special.chdtri(df, special.ndtr(height))), height
+    return stop, special.ndtri(special.chdtrc(df, df * (fit.sigma / stop) ** 2))
+
+
+def _possible_values(parameter: Parameter, values: Sequence[float]) -> np.ndarray:
+    numbers = np.asarray(pd.to_numeric(np.ravel(values), errors="coerce"), float)
+    allowed = {"coefficient": True, "sd": numbers >= 0, "correlation": abs(numbers) <= 1}
+    possible = np.isfinite(numbers) & allowed.get(parameter.kind, numbers > 0)
+    if not len(numbers) or not possible.all():
+        raise InputError(f"values must be finite numbers that {parameter.name!r} can take.")
+    return numbers
 
 
 def _estimate(fit: Fit, parameter: Parameter) -> float:

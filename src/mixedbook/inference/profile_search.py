@@ -28,6 +28,7 @@ _CERTAIN_OUTCOMES = 100  # an SD on the scale of a binary link
 class End(NamedTuple):
     parameter: Parameter
     height: float  # of ζ, negative below the estimate
+    stop: float | None = None  # a value not to pass on the way
 
 
 def find_ends(surface: Surface, ends: Sequence[End]) -> np.ndarray:
@@ -42,7 +43,7 @@ def find_ends(surface: Surface, ends: Sequence[End]) -> np.ndarray:
 
 def _with_enough_nodes(surface: Surface, ends: Sequence[End]) -> np.ndarray:
     """A rule that serves at the estimates may be too coarse at a larger variance."""
-    walk = _Walk(surface, [end.parameter for end in ends], np.array([end.height for end in ends]))
+    walk = _Walk(surface, ends)
     found = walk.run().T
     if finer := surface.finer():
         rise = finer(walk.charts.place(walk.v, walk.every), walk.every)[0] - finer.lowest
@@ -105,10 +106,10 @@ class _Held:
 class _Walk:
     """Each profile's latest solved point, at `distance` from the estimate along `outward`."""
 
-    def __init__(
-        self, surface: Surface, parameters: Sequence[Parameter], heights: np.ndarray
-    ) -> None:
-        self.surface, self.parameters, self.sides = surface, parameters, np.sign(heights)
+    def __init__(self, surface: Surface, ends: Sequence[End]) -> None:
+        self.surface, self.ends = surface, ends
+        parameters, heights = [end.parameter for end in ends], np.array([e.height for e in ends])
+        self.sides = np.sign(heights)
         self.charts = charts = Charts(surface, parameters)
         self.held, self.every, self.goal = _Held(charts), np.arange(len(heights)), abs(heights)
         kinds = np.array([parameter.kind for parameter in parameters])
@@ -122,6 +123,8 @@ class _Walk:
         to_zero = np.where(kinds == "coefficient", np.inf, start * np.where(positive, 1 - 1e-4, 1))
         to_top = np.where(kinds == "correlation", np.pi - start, np.inf)
         self.room = np.where(signs < 0, to_zero, to_top)
+        for k, end in enumerate(ends):
+            self.room[k] = self.room[k] if end.stop is None else self._distance_to(k, end.stop)
         pulled = np.linalg.solve(self.held.unconstrained, self.outward[..., None])[..., 0]
         variance = np.vecdot(pulled, self.outward)
         self.tangent = pulled / variance[:, None]
@@ -139,14 +142,23 @@ class _Walk:
             short = moved[(self.zeta < self.goal)[moved] & self._at_limit(moved)]
             for k in np.setdiff1d(close, short):
                 v = self.v[k] + self.tangent[k] * (self.aim[k] - self.distance[k])
-                x = self.charts.place(v[None], np.array([k]))
-                found[:, k] = self.parameters[k].value(*self.surface.describe(x))[0], self.goal[k]
+                found[:, k] = self._value(k, v), self.goal[k]
             for k in short:
-                found[:, k] = _limit(self.parameters[k], self.sides[k]), self.zeta[k]
+                found[:, k] = _limit(self.ends[k], self.distance[k] >= self.room[k]), self.zeta[k]
             if not len(active := np.setdiff1d(active, np.r_[close, short])):
                 break
         found[1] *= self.sides
         return found
+
+    def _value(self, k: int, v: np.ndarray) -> float:
+        x = self.charts.place(v[None], np.array([k]))
+        return self.ends[k].parameter.value(*self.surface.describe(x))[0]
+
+    def _distance_to(self, k: int, value: float) -> float:
+        v, axis, kind = self.v[k], self.charts.axis[k], self.ends[k].parameter.kind
+        if kind in {"correlation", "shape"}:
+            return abs((value**-0.5 if kind == "shape" else np.arccos(value)) - v @ axis)
+        return abs((value - self._value(k, v)) / (self._value(k, v + axis) - self._value(k, v)))
 
     def _at_limit(self, which: np.ndarray) -> np.ndarray:
         limit = self.distance[which] >= np.minimum(self.room, self.hopeless)[which]
@@ -206,10 +218,13 @@ class _Walk:
         return point, reached, jumped
 
 
-def _limit(parameter: Parameter, side: float) -> float:
-    if parameter.kind == "correlation":
+def _limit(end: End, arrived: bool) -> float:
+    side, kind = np.sign(end.height), end.parameter.kind
+    if end.stop is not None:
+        return end.stop if arrived else np.nan
+    if kind == "correlation":
         return side
-    return side * np.inf if side > 0 or parameter.kind == "coefficient" else 0.0
+    return side * np.inf if side > 0 or kind == "coefficient" else 0.0
 
 
 def _convex(matrix: np.ndarray) -> np.ndarray:

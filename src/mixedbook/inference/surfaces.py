@@ -10,7 +10,7 @@ from mixedbook.fitting.generalised import SMALLEST_DISPERSION, GeneralisedLikeli
 from mixedbook.fitting.generalised_solution import GeneralisedSolution
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.linear_solution import LinearSolution
-from mixedbook.fitting.nodes import _finer_rules, _is_possible
+from mixedbook.fitting.nodes import finer_rules
 from mixedbook.fitting.regression import Regression
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.solution import MixedSolution
@@ -102,11 +102,7 @@ class IntegratedSurface(MixedSurface):
     def finer(self) -> Surface | None:
         if self.fit.method.nagq != "auto" or self.fit.nobs > _CHECKED_UP_TO:
             return None
-        rules = [
-            r
-            for r in _finer_rules(self.fitted, self.likelihood.rule)
-            if _is_possible(self.fitted, r)
-        ]
+        rules = finer_rules(self.fitted, self.likelihood.rule)
         return IntegratedSurface(self.fit, rules[0]) if rules else None
 
 

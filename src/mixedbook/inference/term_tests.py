@@ -55,8 +55,11 @@ class _Hypotheses:
         self.basis = whitener(X) @ X
         to_coordinates = self.basis.T / fit.nobs
         self.own = self.coded = design.X @ to_coordinates
+        self.treatment = self.own
         # A formula that skips a margin can mean another model under another coding.
-        if kind == 3 and design.levels and spans(X, sum_coded := design.sum_coded()):
+        if not np.array_equal(treatment := design.recoded("treatment"), design.X):
+            self.treatment = treatment @ to_coordinates if spans(X, treatment) else self.own
+        if kind == 3 and spans(X, sum_coded := design.recoded("sum")):
             self.coded = sum_coded @ to_coordinates
         self.terms = {t: at for t, at in design.terms.items() if not fit.columns.aliased[at].all()}
         # Type 2 projects by least squares in lmerTest, and by the information everywhere else.
@@ -76,8 +79,8 @@ class _Hypotheses:
             return np.nan, 0, np.nan, np.nan, "not testable: other terms determine it"
         columns = columns[kept]
         added = np.linalg.qr((columns @ self.metric).T)[0].T[-rank:] @ self.metric.T
-        # One row for each of the term's coefficients, as Satterthwaite's df depend on the basis.
-        loadings = self.own[where] @ added.T
+        # Satterthwaite's df depend a little on the basis; lmerTest's is the treatment contrasts.
+        loadings = self.treatment[where] @ added.T
         if len(loadings := loadings[independent_columns(loadings)[0]]) == rank:
             added = np.linalg.solve(loadings.T, added)
         contrasts = added @ self.own.T
