@@ -72,6 +72,8 @@ def _marks(layer: Any) -> float:
 def _minified(svg: str) -> str:
     def shorten(tag: re.Match[str]) -> str:
         short = re.sub(r'(?<= )(d|x|y)="[^"]*"', round_coordinates, tag[1])
+        # Jupyter has none of the report's fonts, and DejaVu is wider than the room left for text.
+        short = short.replace("'DejaVu Sans'", "Arial, 'DejaVu Sans'")
         return re.sub(r'^<g id="[^"]*"', "<g", short).replace(": ", ":").replace("; ", ";")
 
     def round_coordinates(attribute: re.Match[str]) -> str:

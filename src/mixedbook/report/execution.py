@@ -168,6 +168,8 @@ def _reproducible(notebook: Any) -> bytes:
         tags = cell.metadata.get("tags")
         cell.id = f"cell-{index + 1}"
         cell.metadata = {"tags": tags} if tags else {}
+        if "prose" in (tags or []):
+            cell.metadata["jupyter"] = {"source_hidden": True}
     return _dumps(notebook)
 
 

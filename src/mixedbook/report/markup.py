@@ -29,8 +29,8 @@ _SLOT_IN_MATHS = re.compile("(?:\ue000|&#57344;)m(\\d+)(?:\ue001|&#57345;)")
 # pandoc's maths lacks TeX's spacing: none before "(" in Var(y), a little around "log" in y log p.
 _HTML_REPAIRS = {
     r"(?s)<annotation .*?</annotation>": "",
-    r"<mo>&#8289;</mo></mrow>(?!<mo|</)": '<mo rspace="0.17em">&#8289;</mo></mrow>',
-    r"(?<=</m[in]>)(?=<mrow><mi [^>]*>\w+</mi><mo[^>]*>&#8289;)": '<mspace width="0.17em"/>',
+    r"<mrow>(<mi [^>]*>\w+</mi>)<mo>&#8289;</mo></mrow>": r"\1",
+    r'<mi mathvariant="normal">(?=\w\w+<)': '<mi class="function">',
 }
 _TYPST_REPAIRS = {r'(upright\([\w" ]+\)|"[A-Za-z]+") \\\(': r"\1\\("}
 

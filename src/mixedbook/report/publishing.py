@@ -27,11 +27,7 @@ def check_writable(out: Path, names: Iterable[str]) -> None:
     for name in names:
         path = out / name
         if (path.exists() or path.is_symlink()) and _checksum(path) != written.get(name):
-            why = (
-                "was changed after mixedbook wrote it"
-                if name in written
-                else "was not written by mixedbook"
-            )
+            why = "has been edited" if name in written else "was not written by mixedbook"
             raise InputError(
                 f"Will not overwrite {path}: it {why}. Move it, or choose another --out."
             )
