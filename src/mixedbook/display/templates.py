@@ -100,7 +100,8 @@ def as_text(value: Any, spec: str = "") -> Text:
         value = value.item()
     if isinstance(value, Iterable) and not isinstance(value, str):
         return join(as_text(item, spec) for item in value)
-    return Text(("", printable(number(value, spec) if is_number(value) else str(value)), ""))
+    plain = printable(number(value, spec) if is_number(value) else str(value))
+    return Text(("", plain, "") if plain else ("",))  # Markdown then folds the spaces around it
 
 
 def printable(value: str) -> str:

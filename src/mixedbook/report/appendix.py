@@ -66,7 +66,9 @@ def appendix(jobs: list[Job], chapters: list[Part]) -> Part:
     ]
     for job, chapter in zip(jobs, chapters, strict=True):
         blocks += _parameters(job, Text((f"Parameters of @ch-{chapter.name}.",)))
-    blocks += [_heading(2, "Data"), *_data(jobs), _heading(2, "Software"), _software()]
+    if data := list(_data(jobs)):
+        blocks += [_heading(2, "Data"), *data]
+    blocks += [_heading(2, "Software"), _software()]
     return Part("appendix", "A", blocks)
 
 
