@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mixedbook.display import style
 from mixedbook.display.formats import is_number, number
-from mixedbook.display.plots.labels import fit_colour, series_colours
+from mixedbook.display.plots.labels import fit_colours
 from mixedbook.display.plots.line_charts import DASHES
 from mixedbook.display.plots.observed_means import (
     draw_pooled,
@@ -112,12 +112,10 @@ def _partner(fit: "Fit", column: str) -> str | None:
 
 
 def _lines(named: dict[str, "Fit"], by: str | None) -> list[_Line]:
-    if len(named) > 1:
-        colours = series_colours(list(named))
+    if by is None:
+        colours = fit_colours(named)
         return [_Line(n, c, fit, {}) for (n, fit), c in zip(named.items(), colours, strict=True)]
     (fit,) = named.values()
-    if by is None:
-        return [_Line("", fit_colour(fit), fit, {})]
     values = shown_levels(fit.design, by)
     labels = [str(value) for value in values or ()]
     if values is None:

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from mixedbook.display import style
 from mixedbook.display.formats import number
-from mixedbook.display.plots.labels import coefficient_labels, fit_colour, series_colours
+from mixedbook.display.plots.labels import coefficient_labels, fit_colours
 from mixedbook.display.plots.selection import share_shown, shortened
 from mixedbook.errors import InputError, unknown_name
 
@@ -50,22 +50,22 @@ def forest(
 
     labels = ["\n".join(wrap(shortened(words.get(term, term), 64), 38)) for term in wanted]
     lines = max(len(named), *(label.count("\n") + 1 for label in labels))
-    pitch, several = 0.08 + 0.15 * lines, len(named) > 1
+    pitch, several = 0.08 + 0.16 * lines, len(named) > 1
     shown = wanted[: max(int(_TALLEST / pitch), 1)]
     height = 0.6 + 0.25 * several + len(shown) * pitch
     figure, axes = style.subplots(height=height)
-    colours = series_colours(list(named)) if several else [fit_colour(first)]
-    for position, (name, table) in enumerate(zip(named, tables, strict=True)):
-        ends = table.reindex(shown)
-        # An interval that overflows a ratio runs off the axis instead.
-        ends = np.exp(ends.clip(-50, 50)) if ratios else ends
+    colours = fit_colours(named)
+    # An interval that would overflow a ratio runs off the axis instead.
+    drawn = [np.exp(t.reindex(shown).clip(-50, 50)) if ratios else t.reindex(shown) for t in tables]
+    widths = pd.concat([ends["upper"] - ends["lower"] for ends in drawn], axis=1).min(axis=1)
+    for position, (name, table, ends) in enumerate(zip(named, tables, drawn, strict=True)):
         rows = np.arange(len(shown)) + (position - (len(named) - 1) / 2) * 0.8 / len(named)
         marker, colour = _MARKERS[position % len(_MARKERS)], colours[position]
         axes.hlines(rows, ends["lower"], ends["upper"], color=colour)
         axes.plot(ends["estimate"], rows, marker, color=colour, label=shortened(name, 28))
         for row, (term, values) in zip(rows, ends.iterrows(), strict=True):
             if term in table.index:
-                _print_beside(axes, row, values, ratios)
+                _print_beside(axes, row, values, widths[term], ratios)
     axes.axvline(float(ratios), color=style.GREY, lw=0.6, zorder=1)
     axes.set_yticks(range(len(shown)), labels[: len(shown)], linespacing=0.95)
     axes.set_ylim(len(shown) - 0.5, -0.5)
@@ -103,11 +103,11 @@ def _measure(fit: "Fit") -> str:
     return "Difference" if fit.link == "identity" else f"Difference on the {fit.link} scale"
 
 
-def _print_beside(axes: Axes, row: float, ends: pd.Series, ratio: bool) -> None:
+def _print_beside(axes: Axes, row: float, ends: pd.Series, width: float, ratio: bool) -> None:
     estimate, lower, upper = ends
-    width = upper - lower
-    # Three digits of the width; a ratio that spans decades gets three digits of each number.
-    decimals = 2 - int(np.floor(np.log10(width))) if 0 < width < np.inf else 99
+    # Digits enough for the narrowest interval; a ratio that spans decades gets three of each end.
+    decimals = 1 - int(np.floor(np.log10(width))) if width > 0 else 99
+    decimals += width > 1
     spec = "" if decimals > 7 or (ratio and upper > 30 * lower) else f".{max(decimals, 0)}f"
     text = f"{number(estimate, spec)} ({number(lower, spec)} to {number(upper, spec)})"
     axes.text(

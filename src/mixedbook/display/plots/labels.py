@@ -1,5 +1,6 @@
 """A model's coefficients, baseline and response in words, for axes and for prose."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from mixedbook.formula.response import BINOMIAL
 if TYPE_CHECKING:
     from mixedbook.formula import Design, Term
     from mixedbook.models import Fit
+
+
+_OWN_COLOUR = ("quasipoisson", "negative_binomial")
 
 
 def coefficient_labels(fit: "Fit") -> pd.DataFrame:
@@ -80,13 +84,24 @@ def response_label(design: "Design", family: str) -> str:
 
 def series_colours(names: list[Any]) -> list[str]:
     """A model or role keeps the colour that it has in the report; others take those left."""
-    keys = [str(name).lower().replace(" ", "_").replace("-", "") for name in names]
-    own = [style.COLOURS.get(key) for key in keys]
+    own = [_role_colour(name) for name in names]
     spare = [colour for colour in style.PALETTE if colour not in own] or style.PALETTE
     taken = np.cumsum([colour is None for colour in own]) - 1
     return [colour or spare[n % len(spare)] for colour, n in zip(own, taken, strict=True)]
 
 
-def fit_colour(fit: "Fit") -> str:
-    own = fit.family in ("quasipoisson", "negative_binomial")
-    return style.colour("mixed" if fit.ngroups else fit.family if own else "glm")
+def fit_colours(named: Mapping[str, "Fit"]) -> list[str]:
+    """By name or, failing that, by the kind of model, unless an earlier fit is of that kind."""
+    kinds = [
+        "mixed" if fit.ngroups else fit.family if fit.family in _OWN_COLOUR else "glm"
+        for fit in named.values()
+    ]
+    taken, roles = {_role_colour(name) for name in named}, []
+    for name, kind in zip(named, kinds, strict=True):
+        roles.append(name if _role_colour(name) or _role_colour(kind) in taken else kind)
+        taken.add(_role_colour(roles[-1]))
+    return series_colours(roles)
+
+
+def _role_colour(name: Any) -> str | None:
+    return style.COLOURS.get(str(name).lower().replace(" ", "_").replace("-", ""))
