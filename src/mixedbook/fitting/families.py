@@ -42,10 +42,6 @@ class Family:
         """Responses. `size` is a binomial's trials or a Gaussian's weights; others ignore it."""
         raise NotImplementedError
 
-    def first_guess(self, y: np.ndarray, weights: Any) -> np.ndarray:
-        """A mean near y at which the link is finite."""
-        return y
-
 
 class Gaussian(Family):
     name = "gaussian"
@@ -78,9 +74,6 @@ class Binomial(Family):
     def draw(self, rng: np.random.Generator, mean: np.ndarray, alpha: Any, size: Any) -> np.ndarray:
         return rng.binomial(np.rint(size).astype(int), mean) / size
 
-    def first_guess(self, y: np.ndarray, weights: Any) -> np.ndarray:
-        return (weights * y + 0.5) / (weights + 1)
-
 
 class Poisson(Family):
     name = "poisson"
@@ -94,9 +87,6 @@ class Poisson(Family):
 
     def draw(self, rng: np.random.Generator, mean: np.ndarray, alpha: Any, size: Any) -> np.ndarray:
         return rng.poisson(mean).astype(float)
-
-    def first_guess(self, y: np.ndarray, weights: Any) -> np.ndarray:
-        return y + 0.5
 
 
 class NegativeBinomial(Poisson):

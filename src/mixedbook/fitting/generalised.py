@@ -57,9 +57,7 @@ class GeneralisedModel:
     def _first_guess(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         """The fit without random effects, and moderate variances."""
         alpha = np.ones((len(self.y), 1)) if self.family.has_shape else None
-        plain = regress(
-            self.X, self.offset, Response(self.family, self.y, self.weights, alpha), 1e-2
-        )
+        plain = regress(self.X, self.offset, Response(self.family, self.y, self.weights, alpha))
         theta = np.tile(self.covariance.identity, (len(self.y), 1))
         if alpha is None:
             return np.hstack([plain.x, 0.7 * theta]), separated(plain, problem)

@@ -95,7 +95,8 @@ class OuterModes:
             gradient.add(part)
         system.add_products(by_z, self.score[:, None], adjoint)
         system.add_products(by_z, gradient.eta[:, None], self.x[:, None])
-        return self.value - self.factor.log_diagonal.sum(axis=1), gradient
+        unfinished = (adjoint * self.slope)[:, 0]
+        return self.value + (unfinished - self.factor.log_diagonal).sum(axis=1), gradient
 
 
 @inline

@@ -59,7 +59,8 @@ class Modes:
         by_weight *= -0.5
         by_eta = by_weight * self.density.skew()
         adjoint = self.factor.solve(system.to_effects(self.z, by_eta[:, None]) + pull)
-        self.adjoint = adjoint
+        # What the last Newton step, which was not taken, would add to the value.
+        self.unfinished = (adjoint * self.slope)[:, 0]
         by_score = system.to_rows(self.z, adjoint)[:, 0]
         by_eta -= by_score * self.weight
         by_z *= -self.weight[:, None]
@@ -90,6 +91,4 @@ def laplace(modes: Modes) -> tuple[np.ndarray, RowGradient]:
     modes.system.add_products(gradient.z, modes.score[:, None], modes.x[:, None])
     if modes.response.alpha is not None:
         gradient.alpha += modes.density.by_alpha()[0]
-    # Likewise the value, in which only the determinant depends on û to first order.
-    correction = np.vecdot(modes.adjoint, modes.slope)[:, 0]
-    return modes.value - modes.factor.log_diagonal.sum(axis=1) + correction, gradient
+    return modes.value + (modes.unfinished - modes.factor.log_diagonal).sum(axis=1), gradient

@@ -27,6 +27,7 @@ class Point:
         """The step, cut to a radius along each eigenvector, and twice the gain of a full one."""
         values, vectors = np.linalg.eigh(self.curvature)
         slope = (self.gradient[:, None] @ vectors)[:, 0]
+        values = abs(values)  # rounding can leave one negative
         full = -slope / np.maximum(values, 1e-15 * values[:, -1:] + 1e-30)
         step = np.maximum(np.minimum(full, radius), -radius)
         return (vectors @ step[..., None])[..., 0], -(full * slope).sum(axis=1)

@@ -76,8 +76,7 @@ class PlainSolution(Solution):
         everyone = len(members) == len(problem.y)
         X, y = (self.X, problem.y) if everyone else (select(self.X, members), problem.y[members])
         offset = None if problem.offset is None else select(problem.offset, members)
-        unit = 1 / y.mean(axis=1) if self.family.link.name == "inverse" else 1.0
-        return regress(X, offset, Response(self.family, y, problem.weights, alpha), 1e-8 * unit)
+        return regress(X, offset, Response(self.family, y, problem.weights, alpha))
 
     def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
         """The negative log-likelihood at dispersion x², with β profiled out."""

@@ -140,6 +140,7 @@ class GroupIntegrals:
         matrix = np.einsum("ramc,rabm,rbme->rmce", axes, whitened, axes)
         packed = np.ascontiguousarray(matrix[:, :, row <= column]).reshape(len(matrix), -1)
         gradient.add(self.modes.indirect_gradient(packed, by_frame[:, :1]))
+        self.logs += system.by_level(self.modes.unfinished)[0].sum(axis=2)
         return gradient
 
 

@@ -23,8 +23,7 @@ class Regression:
 
     def newton_step(self) -> np.ndarray:
         self.covariance = covariance(self.X, self.density.weight())
-        self.step = (self.covariance @ (self.X @ self.density.score()[..., None]))[..., 0]
-        return self.step.copy()
+        return (self.covariance @ (self.X @ self.density.score()[..., None]))[..., 0]
 
     def expected_covariance(self) -> np.ndarray:
         if self.density.canonical:
@@ -42,19 +41,31 @@ def covariance(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return inverse((X * weights[:, None]) @ X.mT)
 
 
-def regress(
-    X: np.ndarray, offset: np.ndarray | None, response: Response, precision: np.ndarray | float
-) -> Regression:
+def regress(X: np.ndarray, offset: np.ndarray | None, response: Response) -> Regression:
     """The maximum-likelihood fit at the response's dispersion, on whitened columns."""
-    family, weights = response.family, 1.0 if response.weights is None else response.weights
-    eta = family.link.apply(family.first_guess(response.y, weights))
-    if family.link.name == "inverse":  # a constant mean is sure to be positive
-        eta = np.ones_like(eta) / response.y.mean(axis=1, keepdims=True)
-    weight = response.at(eta).weight()
-    target = weight * (eta if offset is None else eta - offset)
-    start = (covariance(X, weight) @ (X @ target[..., None]))[..., 0]
     evaluate = partial(Regression, X, offset, response)
-    return climb(evaluate, evaluate(start), precision)
+    unit = 1 / response.y.mean(axis=1) if response.family.link.name == "inverse" else 1.0
+    return climb(evaluate, evaluate(_first_guess(X, offset, response)), 1e-8 * unit)
+
+
+def _first_guess(X: np.ndarray, offset: np.ndarray | None, response: Response) -> np.ndarray:
+    y, link, n = response.y, response.family.link, X.shape[2]
+    if link.name == "log":
+        eta = np.log(y if response.family.name == "gamma" else y + 0.5)
+        weight = response.at(eta).weight()
+        target = weight * (eta if offset is None else eta - offset)
+        return (covariance(X, weight) @ (X @ target[..., None]))[..., 0]
+
+    mean = np.average(y, axis=1, weights=response.weights, keepdims=True)
+    mean = mean if link.name == "inverse" else mean.clip(1e-9, 1 - 1e-9)
+    totals, eta = X.sum(axis=2), link.apply(mean)
+    constant = (totals * eta - (0 if offset is None else (X @ offset[..., None])[..., 0])) / n
+    if link.name == "inverse":  # a constant mean is sure to be positive
+        return constant
+    # From a constant mean, Newton's first step needs no weights. A long one is cut short.
+    step = ((X @ y[..., None])[..., 0] - totals * mean) / (n * link.slope(eta))
+    reach = abs(predictor(X, None, step)).max(axis=1, keepdims=True)
+    return constant + step * 4 / np.maximum(reach, 4)
 
 
 def moment_dispersion(family: Family, y: np.ndarray, eta: np.ndarray) -> np.ndarray:

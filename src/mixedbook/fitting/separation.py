@@ -22,18 +22,10 @@ class Separation:
 
 
 def separated(fit: Regression, problem: Problem) -> np.ndarray:
-    """For each replicate. Most are cleared at the cost of one product."""
+    """For each replicate. Only a fit that failed, or has an enormous variance, needs a look."""
     family, found = fit.response.family, np.zeros(len(fit.x), bool)
-    if family.name == "gamma":
-        return found
-    # If the scores after a linearised Newton step keep their signs, they solve X's = 0 with
-    # every fitted value inside its range, which rules separation out.
-    score = fit.density.score()
-    change = fit.density.weight() * (fit.step[:, None] @ fit.X)[:, 0]
-    doubtful = ~(abs(change) < abs(score) / 2) & (_pull(family, problem.y) != 0)
-    if problem.weights is not None:
-        doubtful &= problem.weights > 0
-    for member in np.flatnonzero(doubtful.any(axis=1) | (fit.covariance > 1e10).any(axis=(1, 2))):
+    doubtful = ~(np.isfinite(fit.value) & (fit.covariance < 1e5).all(axis=(1, 2)))
+    for member in np.flatnonzero(doubtful & (family.name != "gamma")):
         found[member] = find_separation(problem.replicate(member), family) is not None
     return found
 
@@ -47,9 +39,7 @@ def find_separation(problem: Problem, family: Family) -> Separation | None:
     X, pull = to_user @ problem.X[0], _pull(family, problem.y)[0]
     used = np.ones(len(pull), bool) if problem.weights is None else problem.weights > 0
     alpha = np.ones((1, 1)) if family.has_shape else None
-    fit = regress(
-        X[None], problem.offset, Response(family, problem.y, problem.weights, alpha), 1e-8
-    )
+    fit = regress(X[None], problem.offset, Response(family, problem.y, problem.weights, alpha))
     residual = problem.y[0] - family.link.inverse(fit.eta[0])
     suspects = used & (pull != 0) & (abs(residual) < 1e-5)
     others = used & ~suspects

@@ -16,6 +16,9 @@ from threadpoolctl import ThreadpoolController
 
 @cache
 def _pools() -> tuple[ThreadpoolController, int]:
+    # Freeing one large block makes glibc keep its memory between temporaries. Otherwise page
+    # faults take half the time of a batch.
+    np.empty(30_000_000, np.uint8)
     pools = ThreadpoolController().select(user_api="blas")
     return pools, max((pool["num_threads"] for pool in pools.info()), default=1)
 

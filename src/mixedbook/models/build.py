@@ -11,6 +11,7 @@ from mixedbook.errors import InputError, ModelWarning, unknown_name
 from mixedbook.fitting.families import get_family
 from mixedbook.fitting.problem import Grouping, Problem
 from mixedbook.fitting.separation import find_separation
+from mixedbook.fitting.solution import Solution
 from mixedbook.fitting.solve import solve
 from mixedbook.fitting.threads import quietly
 from mixedbook.formula import Design, build_design
@@ -92,6 +93,8 @@ def fit_design(design: Design, method: Method) -> Fit:
         problem = as_problem(design, columns)
         check_identifiable(design, problem, family.name == "gaussian")
         solution = solve(problem, family, method.reml, method.nagq)
+        if family.name == "gaussian":
+            _refuse_exact_fit(design, solution)
         if solution.separated[0] and (separation := find_separation(problem, family)):
             if separation.rows.all():
                 raise _complete_separation(design, columns.expand(separation.direction))
@@ -113,6 +116,17 @@ def as_problem(design: Design, columns: Columns) -> Problem:
         trials if trials is not None and (trials != 1).any() else None,
         tuple(Grouping(f.codes, f.n_levels, f.columns, f.blocks) for f in design.factors),
     )
+
+
+def _refuse_exact_fit(design: Design, solution: Solution) -> None:
+    """Residuals at the level of rounding would pass for a tiny variance."""
+    assert solution.alpha is not None
+    rounding = 1e-28 * np.vecdot(design.y[:100], design.y[:100] * design.weights[:100]) / 100
+    if not solution.alpha[0] > rounding:
+        raise InputError(
+            f"The model predicts {design.formula.response!r} exactly, so there is no variance to "
+            "estimate. Is the response computed from a predictor?"
+        )
 
 
 def _complete_separation(design: Design, direction: np.ndarray) -> InputError:
