@@ -25,7 +25,7 @@ def compress(
         return groupings, data, np.zeros((1, data.shape[1], data.shape[1]))
     cells, n_cells = found
     columns = groupings[0].columns if len(distinct) == groupings[0].width else np.array(distinct)
-    z, kept = rotate(cells, n_cells, columns, data)
+    z, kept = _rotated(cells, n_cells, columns, data)
     example = np.zeros(n_cells, np.intp)
     if len(groupings) > 1:
         example[cells] = np.arange(len(cells))
@@ -37,15 +37,15 @@ def compress(
     return compressed, kept, data @ data.mT
 
 
-def rotate(
+def _rotated(
     cells: np.ndarray, n_cells: int, columns: np.ndarray, data: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that remain of `columns` and `data`; `data` keeps what lies outside their span."""
     width, flat = len(columns), data.reshape(-1, data.shape[-1])
     kept = np.zeros((n_cells, width, width + len(flat)))
     _rotate(cells.view(np.uint32), columns, flat, kept)
-    kept = np.ascontiguousarray(kept.T).reshape(-1, width * n_cells)
-    return kept[:width], kept[width:].reshape(*data.shape[:-1], -1)
+    rows = np.ascontiguousarray(kept.T).reshape(-1, width * n_cells)
+    return rows[:width], rows[width:].reshape(*data.shape[:-1], -1)
 
 
 def _remember(distinct: list[np.ndarray], column: np.ndarray) -> int:

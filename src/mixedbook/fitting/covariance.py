@@ -67,7 +67,7 @@ class Covariance:
         return root
 
     def theta(self, root: np.ndarray) -> np.ndarray:
-        return root[..., *self.entries]
+        return root[..., self.entries[0], self.entries[1]]
 
     def adjust(self, theta: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """θ after applying a function to the eigenvalues of Λ."""

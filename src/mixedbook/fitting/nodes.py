@@ -138,13 +138,13 @@ def _named_rule(model: GeneralisedModel, nodes: int) -> Rule:
         return Rule()
     if several and nodes < _FEWEST_BETWEEN_FACTORS:
         raise InputError(
-            f"With several grouping factors, nagq is 1, 'auto', or {_FEWEST_BETWEEN_FACTORS} and up."
+            f"With several factors, nagq is 1, 'auto', or {_FEWEST_BETWEEN_FACTORS} and up."
         )
     rule = Rule(nodes, nodes if several and _nests(model) else 1)
     if not _is_possible(model, rule):
         raise InputError(
             f"nagq={nodes} is too much for this model. Quadrature takes up to "
-            f"{MAX_QUADRATURE_EFFECTS} effects on a factor (here {model.system.groupings[0].width}), "
+            f"{MAX_QUADRATURE_EFFECTS} effects on a factor, "
             f"{MAX_NODES} nodes for each, {MAX_EVALUATIONS:,} rows times nodes, and "
             f"{_MAX_IN_MEMORY:,} in one group. Use nagq='auto'."
         )

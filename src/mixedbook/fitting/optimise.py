@@ -72,7 +72,7 @@ def minimise(
             step, gain = step[going], gain[going]
 
         afresh = (gain > (0.3 if count < 10 else 10)) | (count % 60 == 14)
-        trial = objective(here.x + step, members[active], afresh.any())
+        trial = objective(here.x + step, members[active], bool(afresh.any()))
         learnt = _bfgs(here.curvature, trial.x - here.x, trial.gradient - here.gradient)
         trial.curvature = np.where(afresh[:, None, None], trial.curvature, learnt)
         rise = np.where(_is_finite(trial), trial.value - here.value, np.inf)

@@ -33,7 +33,7 @@ def product_rule(nodes: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def node_frame(system: System, factor: Cholesky, modes: np.ndarray) -> np.ndarray:
-    """(v̂, the columns of L⁻ᵀ) for the last factor's levels; a row of the rule times it is a node."""
+    """(v̂, the columns of L⁻ᵀ) for the last factor's levels. Times a row of the rule: a node."""
     last = system.groupings[-1]
     frame = np.zeros((len(modes), 1 + last.width, system.size))
     system.by_level(frame[:, 1:])[-1][:] = np.eye(last.width)[:, None]

@@ -28,7 +28,7 @@ def triangle(columns: np.ndarray) -> np.ndarray:
     # Cross-products lose twice the digits that QR does, but take a fraction of the time.
     if (factor.diagonal(0, -2, -1) ** 2 > 1e-6 * gram.diagonal(0, -2, -1)).all():
         return factor
-    factor = np.linalg.qr(columns.mT, mode="r")
+    factor = np.asarray(np.linalg.qr(columns.mT, mode="r"))
     return factor * np.where(factor.diagonal(0, -2, -1) < 0, -1.0, 1.0)[..., None]
 
 

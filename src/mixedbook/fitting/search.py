@@ -118,7 +118,7 @@ def _falls_inwards(likelihood: Likelihood, x: np.ndarray, members: np.ndarray) -
 
 
 def _corners(covariance: Covariance, theta: np.ndarray) -> list[np.ndarray]:
-    """All SDs small; all large; the correlations reversed; and (for a few) each SD large in turn."""
+    """All SDs small; all large; the correlations reversed; and each of a few large in turn."""
     diagonal = covariance.identity
     corners = [0.1 * diagonal, 10 * diagonal]
     if covariance.size > covariance.width:

@@ -25,7 +25,7 @@ def separated(fit: Regression, problem: Problem) -> np.ndarray:
     """For each replicate. Only a fit that failed, or has an enormous variance, needs a look."""
     family, found = fit.response.family, np.zeros(len(fit.x), bool)
     doubtful = ~(np.isfinite(fit.value) & (fit.covariance < 1e5).all(axis=(1, 2)))
-    for member in np.flatnonzero(doubtful & (family.name != "gamma")):
+    for member in np.flatnonzero(doubtful & (family.name != "gamma")).tolist():
         found[member] = find_separation(problem.replicate(member), family) is not None
     return found
 

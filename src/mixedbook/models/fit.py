@@ -157,8 +157,8 @@ class Fit:
 
     def coefficient_table(self, level: float = 0.95, df: str = "satterthwaite") -> pd.DataFrame:
         shown = ~self.columns.aliased
-        values = self._estimate(np.eye(len(shown))[shown], ~self.columns.unbounded[shown], df)
-        return wald_table(*values, level, self._terms.copy())
+        table = self._wald(np.eye(len(shown))[shown], ~self.columns.unbounded[shown], level, df)
+        return table.set_axis(self._terms.copy())
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         return self.coefficient_table(1 - alpha)[["lower", "upper"]]
@@ -180,7 +180,7 @@ class Fit:
         rows = np.atleast_2d(np.asarray(rows, float))
         if rows.shape[1] != len(self.design.names):
             raise InputError(f"A contrast needs a weight for each of {list(self.design.names)}.")
-        return wald_table(*self._estimate(rows, self.columns.estimable(rows), df), level)
+        return self._wald(rows, self.columns.estimable(rows), level, df)
 
     @cached_property
     def kenward_roger(self) -> KenwardRoger:
@@ -350,7 +350,7 @@ class Fit:
         cov = self.columns.expand(self.columns.expand(self.solution.cov[0]).T)
         return cov if self.converged else cov * np.nan
 
-    def _estimate(self, rows: np.ndarray, known: np.ndarray, df: str) -> tuple[np.ndarray, ...]:
+    def _wald(self, rows: np.ndarray, known: np.ndarray, level: float, df: str) -> pd.DataFrame:
         if df not in DF_METHODS:
             raise unknown_name("df method", df, DF_METHODS)
         values = np.full((3, len(rows)), np.nan)
@@ -362,4 +362,4 @@ class Fit:
         elif self.converged:
             values[1, known] = np.sqrt(self.solution.variance(rows)[0])
             values[2, known] = self.solution.df(rows)[0]
-        return tuple(values)
+        return wald_table(values[0], values[1], values[2], level)

@@ -19,9 +19,9 @@ def warnings(fit: "Fit") -> list[str]:
     found = []
     if not fit.converged:
         found.append(
-            "The fit did not converge, so its estimates must not be reported and it has no standard "
-            "errors. The data may not determine a variance, as when the response never varies "
-            "within groups. Try fewer random terms."
+            "The fit did not converge, so its estimates must not be reported and it has no "
+            "standard errors. The data may not determine a variance, as when the response never "
+            "varies within groups. Try fewer random terms."
         )
     if fit.columns.separation is not None:
         terms = _listed(
@@ -35,7 +35,7 @@ def warnings(fit: "Fit") -> list[str]:
         )
     if fit.columns.aliased.any():
         found.append(
-            f"Dropped {_listed(fit.aliased)}: aliased, that is, fully determined by earlier columns."
+            f"Dropped {_listed(fit.aliased)}: aliased, that is, determined by earlier columns."
         )
     return found
 
@@ -48,8 +48,9 @@ def remarks(fit: "Fit") -> list[str]:
         found.append(f"Dropped {read - fit.nobs:,} of {read:,} rows ({reasons}).")
     if fit.singular:
         found.append(
-            f"Singular fit: {_singularities(fit)}. The fixed effects are still valid. The data cannot "
-            "show this much random structure; consider dropping the term, or using || for it."
+            f"Singular fit: {_singularities(fit)}. The fixed effects are still valid. The data do "
+            "not show this much random structure, so consider a simpler one: drop a term whose "
+            "variance is zero, or write || in place of a correlation."
         )
     for factor in fit.design.factors:
         if factor.n_levels < _FEW_GROUPS:

@@ -84,7 +84,7 @@ def group_variance(rows: Rows, covariances: list[np.ndarray]) -> np.ndarray:
     """The variance that the random effects add to each row's linear predictor."""
     variance = np.zeros(len(rows.offset))
     for factor, covariance in zip(rows.factors, covariances, strict=True):
-        variance += np.vecdot(covariance[0] @ factor.columns, factor.columns, axis=0)
+        variance += (covariance[0] @ factor.columns * factor.columns).sum(axis=0)
     return variance.clip(0)
 
 
@@ -134,7 +134,7 @@ def _averaged_variance(fit: "Fit", rows: Rows) -> np.ndarray:
     x, step = solution.parameters, 1e-4
     steps = step * np.eye(x.shape[1])
     slopes = np.array([averaged(x + axis) - averaged(x - axis) for axis in steps]) / (2 * step)
-    return np.vecdot(determined_inverse(solution.hessian)[0] @ slopes, slopes, axis=0)
+    return (determined_inverse(solution.hessian)[0] @ slopes * slopes).sum(axis=0)
 
 
 def _simulated_ends(
