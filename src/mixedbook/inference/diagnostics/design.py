@@ -16,7 +16,7 @@ def collinearity(fit: Fit) -> Check:
     table = _inflation(fit)
     if fit.aliased:
         finding = (
-            f"Other columns fully determine {_listed(fit.aliased)}, so the fit leaves that out."
+            f"Other columns fully determine {_listed(fit.aliased)}, which the fit omits."
         )
         advice = "Remove the redundant term, or merge levels so that no combination is empty."
         return Check(PROBLEM, finding, advice, "VIF", np.inf, data=table)
