@@ -39,7 +39,9 @@ def sources_of(job: "Job") -> Iterator[Source]:
         yield Source(file.origin.name, credit, file.checksum)
     given = [job.values[name] for name, p in job.notebook.parameters.items() if p.is_data]
     names = [value["path"] if isinstance(value, dict) else value for value in given if value]
-    names += re.findall(r'\bload(?:_dataset)?\("(\w+)"\)', job.notebook.source)
+    # Beside a data parameter, a bare name is more often a default or a test than a load.
+    named = r'\bload(?:_dataset)?\("(\w+)"\)' if given else r'"(\w+)"'
+    names += re.findall(named, job.notebook.source)
     for info in map(dataset_info, filter(is_bundled, names)):
         sentences = [info.title, info.citation, f"From {info.source}", f"Licence: {info.licence}"]
         credit = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
