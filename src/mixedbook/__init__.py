@@ -19,6 +19,12 @@ _HOMES = {
     "quote_name": "formula",
     "ModelWarning": "errors",
     "diagnose": "inference.diagnostics",
+    "choose_family": "models.family_choice",
+    "effect_sizes": "inference.effect_sizes",
+    "adjusted_means": "inference.effect_sizes",
+    "random_term_tests": "inference.random_terms",
+    "omitted_slopes": "inference.random_terms",
+    "variance_intervals": "simulation.variance_intervals",
     "Fit": "models",
     "glm": "models",
     "glmer": "models",
@@ -42,6 +48,7 @@ _HOMES = {
 _MODULES = {
     "book": "display.book",
     "plots": "display.plots",
+    "writeup": "display.writeup",
 }
 __all__ = sorted([*_HOMES, *_MODULES])
 

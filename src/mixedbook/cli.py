@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mixedbook.errors import InputError
-from mixedbook.report import BuildError, build, notebooks, settings
+from mixedbook.report import BuildError, build, notebooks, run_notebook, settings
 from mixedbook.report.building import REPORTS
 from mixedbook.report.cache import DEFAULT_FOLDER
 
@@ -41,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_build(commands.add_parser("build", help="build the report as HTML and PDF"))
+    _add_analyze(commands.add_parser("analyze", help="turn your own table into a report"))
     _add_params(commands.add_parser("params", help="list parameters, defaults and meanings"))
     return parser
 
@@ -94,6 +95,64 @@ def _build(options: argparse.Namespace) -> None:
         folder=options.notebooks,
         cache=options.cache,
     )
+    print(out / "report.html", out / "report.pdf", sep="\n")
+
+
+_READING = {
+    "sheet": "a workbook's sheet, by name or position",
+    "header": "the row that holds the column names",
+    "separator": "one character, tab or space",
+    "decimal": "the decimal mark: . or ,",
+    "encoding": "such as cp1251",
+    "missing": "a further mark of a missing value, such as -99; may be repeated",
+    "keep": "a mark to keep as a label, such as NA; may be repeated",
+    "case": "merge or keep labels that differ only in capitals",
+    "duplicates": "number: number the columns that share a name",
+    "dates": "their format, such as %%d/%%m/%%Y",
+    "values": "codes: read the numbers behind Stata's and SPSS's labels",
+}
+_MODELLING = {
+    "family": "gaussian, binomial, poisson, negative_binomial, gamma, quasibinomial or "
+    "quasipoisson (default: chosen from the response)",
+    "link": "logit, probit, cloglog, log or inverse (default: the family's usual one)",
+    "event": "which of two outcomes is modelled",
+    "weights": "a column of weights, or of a proportion's trials",
+    "nagq": "quadrature nodes; 1 is Laplace (default: as many as are needed)",
+    "df": "satterthwaite (default) or kenward-roger",
+    "level": "the confidence level (default: 0.95)",
+    "replicates": "bootstrap refits (default: by the size of the model)",
+    "seed": "for the bootstrap and the diagnostics (default: 0)",
+    "title": "the report's title",
+}
+
+
+def _add_analyze(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE", help="CSV, TSV, Excel, Parquet, Stata, SPSS or SAS")
+    add("--formula", required=True, help='such as "pain ~ arm * week + (week | patient)"')
+    add("--compare", action="append", metavar="FORMULA", help="a rival model; may be repeated")
+    add("--out", type=Path, metavar="DIR", help="default: reports/NAME-analysis")
+    add("--ml", action="store_true", help="fit a linear mixed model by ML, not REML")
+    for name, meaning in _MODELLING.items():
+        add(f"--{name}", help=meaning)
+    reading = command.add_argument_group("reading the file")
+    for name, meaning in _READING.items():
+        action = "append" if name in ("missing", "keep") else "store"
+        reading.add_argument(f"--{name}", action=action, help=meaning)
+    command.set_defaults(run=_analyze)
+
+
+def _analyze(options: argparse.Namespace) -> None:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    reading = {name: given[name] for name in _READING if name in given}
+    values = {name: given[name] for name in ("formula", "compare", *_MODELLING) if name in given}
+    notebook = notebooks.Notebook.read(notebooks.FOLDER / "analyze.py")
+    for name in values.keys() & {"nagq", "level", "replicates", "seed"}:
+        parameter = notebook.parameter(name)
+        values[name] = parameter.check(parameter.parse(values[name]), f"--{name}")
+    values["data"] = {"path": options.file, **reading} if reading else options.file
+    out = options.out or REPORTS / f"{Path(options.file).stem}-analysis"
+    run_notebook("analyze", values | {"reml": not options.ml}, out)
     print(out / "report.html", out / "report.pdf", sep="\n")
 
 

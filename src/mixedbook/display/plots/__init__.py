@@ -15,5 +15,6 @@ from mixedbook.display.plots.line_charts import node_paths as node_paths
 from mixedbook.display.plots.observed_means import observed as observed
 from mixedbook.display.plots.random_effects import caterpillar as caterpillar
 from mixedbook.display.plots.random_effects import shrinkage as shrinkage
+from mixedbook.display.plots.raw_response import raw_response as raw_response
 from mixedbook.display.plots.simulation import power as power
 from mixedbook.display.plots.simulation import study as study

@@ -1,0 +1,192 @@
+"""Each predictor's effect in the data's own units, whatever its coding, shape or interactions."""
+
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mixedbook.data.cells import label_of
+from mixedbook.inference.arguments import check_fit
+from mixedbook.inference.means import MarginalMeans, marginal_means
+from mixedbook.inference.reference_grid import ReferenceGrid
+from mixedbook.models import Fit
+
+_MOST_LEVELS, _MOST_CONDITIONS, _MOST_PAIRED = 25, 8, 6
+_FEW_VALUES = 12
+_VALUES = ["estimate", "lower", "upper", "p_value"]
+_LABELS = ["predictor", "comparison", "where", "kind", "first", "second"]
+
+
+def measure(fit: Fit) -> str:
+    """What `effect_sizes` estimates."""
+    outcome = fit.design.formula.outcome
+    if fit.family == "gaussian" and outcome.is_call("log") and len(outcome.parts) == 1:
+        return "ratio of geometric means"
+    counts = "ratio of means" if fit.family == "gamma" else "rate ratio"
+    names = {"identity": "difference", "logit": "odds ratio", "cloglog": "hazard ratio"}
+    return (names | {"log": counts}).get(fit.link, f"{fit.link} difference")
+
+
+def effect_sizes(
+    fit: Fit, level: float = 0.95, df: str = "satterthwaite", effects: str = "zero"
+) -> pd.DataFrame:
+    """Differences or ratios (see `attrs["measure"]`) with intervals, unadjusted for multiplicity.
+
+    By `kind`, a row is a "level" against the reference, a "slope" per round step, a "stretch"
+    between two values of a curve, or the "change" in one of those between two conditions. A
+    predictor that interacts has a row on average, and a row `where` the others take each value.
+    `effects` is "zero" for a typical group and "averaged" for the population.
+    """
+    check_fit(fit)
+    options: dict[str, Any] = {"level": level, "df": df, "effects": effects}
+    tables = [_of_column(fit, column, options) for column in fit.design.formula.predictors]
+    table = pd.DataFrame([row for rows in tables for row in rows], columns=[*_LABELS, *_VALUES])
+    table[_VALUES] = table[_VALUES].astype(float)
+    if "ratio" in measure(fit):
+        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].clip(upper=700))
+    table.attrs["measure"] = measure(fit)
+    return table
+
+
+def adjusted_means(
+    fit: Fit, level: float = 0.95, df: str = "satterthwaite"
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`marginal_means` of every predictor in one table, and in another Tukey's comparisons of
+    every pair of levels, for factors with three to six."""
+    means, pairs, seen = [], [], set()
+    for column in fit.design.formula.predictors:
+        values, by = _values(fit, column), _conditions(fit, column)
+        found = _means(fit, column, values, by, {"level": level, "df": df})
+        where = [_where(by, cell) for cell in _cells(by)]
+        if (key := frozenset([column, *by])) not in seen:
+            seen.add(key)
+            labels = [(column, _label(value), place) for place in where for value in values]
+            ends = found.means[_VALUES[:3]].to_numpy()
+            means += [(*label, *row) for label, row in zip(labels, ends, strict=True)]
+        if column in fit.design.levels and 3 <= len(values) <= _MOST_PAIRED:
+            table = _on_link_scale(found.pairs(), found)
+            order = list(zip(*np.triu_indices(len(values), 1), strict=True))
+            names = [f"{_label(values[b])} vs {_label(values[a])}" for a, b in order]
+            labels = [(column, name, place) for place in where for name in names]
+            later_first = table[:, [0, 2, 1, 3]] * [-1, -1, -1, 1]
+            if "ratio" in measure(fit):
+                later_first[:, :3] = np.exp(later_first[:, :3].clip(max=700))
+            pairs += [(*label, *row) for label, row in zip(labels, later_first, strict=True)]
+    table = pd.DataFrame(means, columns=["predictor", "value", "where", *_VALUES[:3]])
+    if measure(fit) == "ratio of geometric means":
+        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].astype(float))
+    return table, pd.DataFrame(pairs, columns=[*_LABELS[:3], *_VALUES])
+
+
+class _Steps(NamedTuple):
+    kind: str
+    values: list[Any]
+    reference: Any
+    words: list[tuple[str, str, str]]  # for each other value: the comparison, and its two ends
+
+
+def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
+    rows, by = [], _conditions(fit, column)
+    for steps in _steps(fit, column):
+        for given in [{}, by] if by else [{}]:
+            means = _means(fit, column, steps.values, given, options)
+            found = _on_link_scale(means.pairs("none", steps.reference), means)
+            places = [_where(given, cell) if given else "on average" * bool(by) for cell in _cells(given)]
+            labels = [
+                (column, words, place, steps.kind, *ends)
+                for place in places
+                for words, *ends in steps.words
+            ]
+            rows += [(*label, *values) for label, values in zip(labels, found, strict=True)]
+        if len(found) == 2 and len(steps.words) == 1 and options["effects"] == "zero":
+            grid = ReferenceGrid(fit.design, [column, *by], {column: steps.values, **by}, True)
+            weights = np.array([1, -1, -1, 1]) @ grid.contrasts()
+            change = fit.contrast(weights, options["level"], options["df"])[_VALUES].iloc[0]
+            ((name, ends),) = by.items()
+            place = f"{name} {_label(ends[1])} vs {_label(ends[0])}"
+            rows.append((column, steps.words[0][0], place, "change", name, "", *change))
+    return rows
+
+
+def _steps(fit: Fit, column: str) -> list[_Steps]:
+    values, data = _values(fit, column), fit.design.frame[column]
+    if not _is_numeric(fit, column):
+        base, *others = map(_label, values)
+        return [_Steps("level", values, values[0], [(f"{o} vs {base}", o, base) for o in others])]
+    if data.dtype.kind not in "Mm" and _is_straight(fit, column):
+        span = float(data.max() - data.min())
+        step = 1.0 if 2 <= span <= 100 else 10 ** np.floor(np.log10(span / 5))
+        ends, size = [data.mean() - step / 2, data.mean() + step / 2], _label(step)
+        words = "per unit" if step == 1 else f"per {size}"
+        return [_Steps("slope", ends, ends[0], [(words, size, "")])]
+    return [
+        _Steps("stretch", [a, b], a, [(f"from {_label(a)} to {_label(b)}", _label(b), _label(a))])
+        for a, b in zip(values, values[1:], strict=False)
+    ]
+
+
+def _is_straight(fit: Fit, column: str) -> bool:
+    data = fit.design.frame[column]
+    at = {column: np.linspace(data.min(), data.max(), 9)}
+    rows = ReferenceGrid(fit.design, [column], at, False).contrasts()
+    return bool((abs(np.diff(rows, 2, axis=0)) <= 1e-9 * abs(rows).max(axis=0)).all())
+
+
+def _is_numeric(fit: Fit, column: str) -> bool:
+    data = fit.design.frame[column]
+    return column not in fit.design.levels and data.dtype.kind in "iufMm" and data.nunique() > 2
+
+
+def _values(fit: Fit, column: str) -> list[Any]:
+    """A factor's levels; of numbers, a low, a middle and a high one that occur."""
+    data = fit.design.frame[column]
+    if not _is_numeric(fit, column):
+        return (fit.design.levels.get(column) or sorted(data.unique().tolist()))[:_MOST_LEVELS]
+    tail = 0.1 if data.nunique() > _FEW_VALUES else 0.0
+    values = data.quantile([tail, 0.5, 1 - tail], interpolation="nearest").drop_duplicates()
+    return values.tolist() if len(values) > 1 else [data.min(), data.max()]
+
+
+def _conditions(fit: Fit, column: str) -> dict[str, list[Any]]:
+    """The values of the columns that interact with this one, as many as a table can hold."""
+    terms = [term for term in fit.design.formula.terms if column in term.variables]
+    by: dict[str, list[Any]] = {}
+    for name in dict.fromkeys(v for term in terms for v in term.variables if v != column):
+        values = _values(fit, name)
+        values = [values[0], values[-1]] if _is_numeric(fit, name) else values
+        if prod(map(len, by.values())) * len(values) <= _MOST_CONDITIONS:
+            by[name] = values
+    return by
+
+
+def _means(
+    fit: Fit, column: str, values: list[Any], by: dict[str, list[Any]], options: dict[str, Any]
+) -> MarginalMeans:
+    at = {column: values, **by}
+    return marginal_means(fit, column, list(by), at=at, weights="proportional", offset=0, **options)
+
+
+def _on_link_scale(pairs: pd.DataFrame, means: MarginalMeans) -> np.ndarray:
+    values = pairs[_VALUES].to_numpy(copy=True)
+    if "ratio" in means.measure:
+        with np.errstate(divide="ignore"):
+            values[:, :3] = np.log(values[:, :3])
+    return values
+
+
+def _cells(by: dict[str, list[Any]]) -> list[tuple]:
+    """In the order of a reference grid: the first column changes fastest."""
+    return [cell[::-1] for cell in product(*reversed(by.values()))]
+
+
+def _where(by: dict[str, list[Any]], cell: tuple) -> str:
+    return ", ".join(f"{name} = {_label(value)}" for name, value in zip(by, cell, strict=True))
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, float) and value % 1:
+        value = float(f"{value:.4g}") if abs(value) < 1000 else round(value, 1)
+    text = label_of(value)
+    return text.replace("-", "−") if isinstance(value, int | float) else text
