@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.families import get_family
-from mixedbook.formula import Design, Formula, GroupingFactor, build_design, parse_formula
+from mixedbook.formula import Design, Formula, GroupingFactor, parse_formula
 from mixedbook.formula.table import as_frame, column_names
 from mixedbook.models.fit import Fit, Method
 from mixedbook.simulation.methods import Model

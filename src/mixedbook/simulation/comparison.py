@@ -13,7 +13,7 @@ from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import nesting
 from mixedbook.models.fit import Fit
 from mixedbook.simulation.jobs import Results, batch_size, stream
-from mixedbook.simulation.performance import share_mcse
+from mixedbook.simulation.performance import COUNTS, share_mcse
 from mixedbook.simulation.refits import Replicates, Status, refit
 from mixedbook.simulation.resampling import check_can_draw, describe_design
 from mixedbook.simulation.runner import Runner
@@ -48,7 +48,7 @@ def compare(
         if against is not None and not np.isnan(table.at[label, "p_value"])
     }
     table = table.assign(p_value_mcse=np.nan, p_asymptotic=table["p_value"])
-    table[["failed", "separated", "singular"]] = 0
+    table[COUNTS] = 0
     for (label, test), results in zip(tests.items(), runner.run([*tests.values()]), strict=True):
         ratios = results["ratio"][~np.isnan(results["ratio"])]
         if not len(ratios):
@@ -58,8 +58,7 @@ def compare(
         against = "".join(table.at[label, "reference"].partition(", against ")[1:])
         table.loc[label, ["p_value", "p_value_mcse"]] = p, share_mcse(p, len(ratios))
         table.at[label, "reference"] = f"bootstrap, {len(ratios):,} replicates{against}"
-        for status in (Status.failed, Status.separated, Status.singular):
-            table.at[label, status.name] = (results["status"] == status).sum()
+        table.loc[label, COUNTS] = [(results["status"] == Status[name]).sum() for name in COUNTS]
     return table
 
 

@@ -14,16 +14,24 @@ import pandas as pd
 from mixedbook.simulation.methods import COLUMNS
 
 _KEYS = ["setting", "method", "term"]
-_COUNTS = ["failed", "separated", "singular"]
+COUNTS = ["failed", "separated", "singular"]
 _MEASURES = ["bias", "empirical_se", "model_se", "rmse", "coverage", "power"]
 RESERVED = {
-    *(*_KEYS, *_COUNTS, *_MEASURES, *COLUMNS, *(f"{name}_mcse" for name in _MEASURES)),
+    *(*_KEYS, *COUNTS, *_MEASURES, *COLUMNS, *(f"{name}_mcse" for name in _MEASURES)),
     *("replicates", "replicate", "used", "truth", "status", "error", "rng", "level"),
 }
 
 
 def share_mcse(share: Any, count: Any) -> Any:
     return np.sqrt(share * (1 - share) / count)
+
+
+def run_note(replicates: int, each: str, seed: int, fits: int, ended: pd.Series) -> str:
+    """`ended` counts the fits by status."""
+    counts = [f"{ended['failed']:,} failed" if ended["failed"] else "none failed"]
+    counts += [f"{ended[name]:,} {name}" for name in COUNTS[1:] if ended[name]]
+    size = f"{replicates:,} replicates of each {each}, seed {seed}."
+    return f"{size} {fits:,} fits: {', '.join(counts)}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +58,24 @@ class Study:
     @property
     def failures(self) -> pd.Series:
         """How often each method gave each reason for having no answer."""
-        fits = self._estimates.drop_duplicates(["setting", "method", "replicate"])
+        fits = self._fits
         return fits[fits["error"] != ""].groupby(["method", "error"]).size().rename("fits")
+
+    @property
+    def note(self) -> str:
+        """The size of the study and how its fits ended, for a caption."""
+        fits = self._fits
+        return run_note(
+            fits["replicate"].max() + 1,
+            "setting",
+            self.seed,
+            len(fits),
+            fits["status"].value_counts(),
+        )
+
+    @cached_property
+    def _fits(self) -> pd.DataFrame:
+        return self._estimates.drop_duplicates(["setting", "method", "replicate"])
 
     def summary(self, critical: float | None = None) -> pd.DataFrame:
         """The table; with `critical`, for the intervals and tests of estimate ± critical × SE.
@@ -72,7 +96,7 @@ class Study:
         )
 
     def __repr__(self) -> str:
-        lines = [self.table.to_string(index=False, float_format="{:.3g}".format)]
+        lines = [self.note, self.table.to_string(index=False, float_format="{:.3g}".format)]
         reasons = self.failures.nlargest(5).items()
         return "\n".join(lines + [f"{name}, {n:,} times: {why}" for (name, why), n in reasons])
 
@@ -126,7 +150,7 @@ def _performance(
         "coverage": (coverage.value, share_mcse(coverage.value, coverage.count)),
         "power": (power.value, share_mcse(power.value, power.count)),
     }
-    flags = {"replicates": np.ones_like(used), "used": used} | {n: status == n for n in _COUNTS}
+    flags = {"replicates": np.ones_like(used), "used": used} | {n: status == n for n in COUNTS}
     columns = {name: np.add.reduceat(flag, starts, dtype=int) for name, flag in flags.items()}
     columns |= {"truth": _Mean(truth, starts).value, "estimate": _Mean(estimate, starts).value}
     for name, (value, mcse) in measures.items():

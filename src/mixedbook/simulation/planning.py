@@ -19,7 +19,7 @@ from mixedbook.models.identifiability import check_identifiable
 from mixedbook.models.wald import critical_value, p_value
 from mixedbook.simulation.assumptions import Assumptions, finite_numbers
 from mixedbook.simulation.jobs import Results, batch_size, stream, whole_number
-from mixedbook.simulation.performance import share_mcse
+from mixedbook.simulation.performance import COUNTS, run_note, share_mcse
 from mixedbook.simulation.refits import Replicates, Status, refit
 from mixedbook.simulation.resampling import describe_design
 from mixedbook.simulation.resizing import Resizer
@@ -34,6 +34,12 @@ class Power:
     unit: str  # what a group's size counts: "rows", or a nested factor's groups
     alpha: float
     seed: int
+
+    @property
+    def note(self) -> str:
+        """The size of the simulation and how its fits ended, for a caption."""
+        replicates, ended = self.table["replicates"], self.table[COUNTS].sum()
+        return run_note(replicates.iloc[0], "design", self.seed, replicates.sum(), ended)
 
     def smallest(
         self, target: float = 0.8, group_cost: float = 0, effect: float | None = None
@@ -57,7 +63,7 @@ class Power:
     def __repr__(self) -> str:
         title = (
             f"Power of the two-sided t test of {self.term} at {self.alpha:g}, by groups of "
-            f"{self.factor} and {self.unit} in each; seed {self.seed}."
+            f"{self.factor} and {self.unit} in each.\n{self.note}"
         )
         return f"{title}\n{self.table.to_string(index=False, float_format='{:.3g}'.format)}"
 
@@ -167,7 +173,7 @@ def _row(trial: _Trial, results: Results, resize: Resizer, alpha: float) -> dict
         "lower": max(lower, 0),
         "upper": min(upper, 1),
         "replicates": count,
-    } | {s.name: int((results["status"] == s).sum()) for s in reversed(Status) if s}
+    } | {name: int((results["status"] == Status[name]).sum()) for name in COUNTS}
 
 
 def _column(design: Design, term: str) -> int:

@@ -168,5 +168,6 @@ def power(result: "Power", target: float | None = 0.8, exact: Any = None) -> Fig
     for axes in grid.flat[effects.ngroups :]:
         axes.remove()
     named = max((axes.get_legend_handles_labels() for axes in figure.axes), key=lambda p: len(p[0]))
-    figure.legend(*named, loc="outside right upper", title="In each group", alignment="left")
+    if len(named[0]) > 1:
+        figure.legend(*named, loc="outside right upper", title="In each group", alignment="left")
     return figure
