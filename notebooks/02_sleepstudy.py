@@ -92,13 +92,13 @@ book.prose(
 
 
 def show_lines(name, lines, caption):
-    names = list(lines)
     book.figure(
         name,
         plots.trellis(rows, predictor, response, group, lines),
         book.text(caption),
         alt="A grid of panels, one for a {{subject}}, of {{response}} against"
         " {{predictor}}" + (", with the lines fitted by {{names}}." if lines else "."),
+        names=list(lines),
     )
 
 
@@ -146,7 +146,7 @@ show_lines(
 )
 book.table(
     "apart",
-    apart.rename_axis(group),
+    apart.rename_axis(subject.title()),
     "F1 for each {{subject}}, and its test against F0.",
     headers={
         "alpha": r"$\hat\alpha_g$",
@@ -155,7 +155,6 @@ book.table(
         "t": "$t$",
         "F": "$F$",
         "holm": "p, Holm",
-        group: book.text("{{group}}"),
     },
     formats={"holm": "p", "t": ".2f", "F": ".2f"},
     max_rows=20,
@@ -300,12 +299,18 @@ book.prose(
     r"""
     By @tbl-m2, the average {{subject}} has an intercept of
     {{m2.coefficients.estimate[Intercept]}}{{ms}} at {{predictor}} = 0, and a slope of
-    {{slope.estimate}}{{per_step}} (95% interval {{average}}). That interval is for the
-    *average*. The slopes of single {{subject}}s are another matter: by the model, 95% of
-    them lie within $\beta \pm 1.96 \, \omega_b$, from {{spread}}. {{correlation}}
+    {{slope.estimate}}{{per_step}} (95% interval {{average}}). {{spread}}
+    {{correlation}}
     """,
     average=book.interval(slope[["lower", "upper"]]),
-    spread=book.interval(likely_slopes),
+    spread=book.text(
+        "That interval is for the *average*. The slopes of single {{subject}}s are"
+        " another matter: by the model, 95% of them lie within"
+        r" $\beta \pm 1.96 \, \omega_b$, from {{ends}}."
+        if omega_b
+        else "",
+        ends=book.interval(likely_slopes),
+    ),
     correlation=book.text(correlation),
 )
 
@@ -333,7 +338,8 @@ symbols += [r"$\omega_a$", r"$\omega_b$", r"$\sigma$", "Log-likelihood"]
 book.table(
     "peer",
     pd.DataFrame(both, [book.text(symbol) for symbol in symbols]),
-    "M2 by REML in two programs.",
+    "M2 by REML in two programs, on {{n}}.",
+    n=book.count(some[group].nunique(), subject),
     formats="#.6g",
 )
 gap = ours.llf - peer.llf
@@ -625,7 +631,8 @@ book.prose(
 resampled = mb.bootstrap(m2, replicates, seed, method="cluster", progress=False)
 refits = {"M2": slope, "M2, groups resampled": resampled.table.iloc[1]}
 later = rows[rows[predictor].rank(method="dense") > skip]
-if skip and later.groupby(group)[predictor].nunique().median() >= 3:
+values_left = later.groupby(group)[predictor].nunique()
+if skip and len(values_left) > 1 and values_left.median() >= 3:
     start, late = later[predictor].min(), mb.lmer(m2.formula, later)
     refits[f"M2, {predictor} from {start:g}"] = late.coefficients.iloc[1]
 refits = pd.DataFrame(refits).T[["estimate", "se", "lower", "upper"]]
@@ -652,7 +659,7 @@ if ms:
     )
 if len(refits) > 2:
     words += (
-        " From {{predictor}} = {{start}} on, the slope is {{late_slope:.4g}}{{per_step}},"
+        " From {{predictor}} = {{start:g}} on, the slope is {{late_slope:.4g}}{{per_step}},"
         " against {{slope.estimate:.4g}} over the whole range."
     )
 elif skip:
@@ -763,7 +770,7 @@ book.table(
     note="{{genes}} genes, measured in {{span}} samples; 5 batches. SDs: $a_g$ and"
     " $\\varepsilon$ 1, $b_g$ {{gene_sd:g}}, batch 0.5. MC SE: Monte Carlo standard"
     " error.",
-    span=book.interval(measured[[0, -1]]),
+    span=" to ".join(map(str, np.unique(measured[[0, -1]]))),
 )
 last = shared.estimates.query("term == 'age' and beta == @shared_effect")
 rejects = last.pivot(index="replicate", columns="method", values="p_value")
@@ -837,11 +844,10 @@ if slopes_vary:
     trend += " The slope differs between {{subject}}s, with an SD of {{omega_b}}."
 else:
     trend += " The data do not show that the slope differs between {{subject}}s."
-if inflation > 1.1:
-    trend += (
-        " A model with one slope for all reports a standard error {{short:.0%}} too"
-        " small."
-    )
+if slopes_vary and inflation > 1.1:
+    trend += " Ignoring that makes the standard error {{short:.0%}} too small."
+if "linearity" in diagnosis.problems:
+    trend += " The trend is not straight, so these slopes only summarise it."
 sign = -1 if has_slope and slope.estimate < 0 else 1
 book.finding(
     trend,
@@ -857,8 +863,7 @@ book.callout(
     - If a predictor varies within groups and you want its average effect, give it a
       random slope, and keep that slope while you test the effect.
     - Report the SD of the slopes beside their average: they answer different questions.
-    - Compare models by ML, report estimates by REML, and test a variance against a
-      mixture or a bootstrap.
+    - Compare by ML, report by REML, and test a variance by a mixture or a bootstrap.
     - Predict single groups from the mixed model, above all those with few rows.
     """,
     tone="practice",
@@ -867,10 +872,8 @@ book.callout(
 # %% [markdown]
 # Three changes are worth trying, each as `-p sleepstudy.NAME=VALUE`.
 #
-# - Your own `data`, `response`, `predictor` and `group`. With unequal groups, the small
-#   ones shrink most.
-# - `gene_rows=[40,40]` measures every gene equally. The joint model loses its gain in
-#   power, but not its gain in accuracy.
+# - Your own `data`, `response`, `predictor` and `group`: small groups shrink most.
+# - `gene_rows=[40,40]` measures genes equally. The gain in power goes; that in accuracy stays.
 # - `gene_sd=1` makes the genes very unlike each other, and leaves little to borrow.
 
 # %% tags=["prose"]

@@ -39,17 +39,17 @@ if data == "egsingle" and columns == ["math", "year", "schoolid", "childid"]:
         """
     )
 else:
-    school, child = f"{outer} group", f"{inner} group"
-    schools, children = f"{school}s", f"{child}s"
+    school, schools, child, children = "cluster", "clusters", "group", "groups"
     outcome, per_step = response, f" per unit of {predictor}"
     book.prose(
-        "How much of the variation in {{response}} lies between {{schools}}? Rows are"
-        " nested in {{children}}, and those in {{schools}}."
+        "The rows are nested in *groups*, named by `{{inner}}`, and the groups in"
+        " *clusters*, named by `{{outer}}`. How much of the variation in {{response}}"
+        " lies between the clusters?"
     )
 book.prose(
     """
-    So there are two kinds of likeness. Rows of one {{child}} resemble each other, and so,
-    more weakly, may rows of different {{children}} in one {{school}}. A *multilevel* or
+    So there are two kinds of likeness. Rows of one {{child}} tend to resemble each other,
+    and so, more weakly, may rows of different {{children}} in one {{school}}. A *multilevel* or
     *hierarchical* model is a mixed model with a random effect for each.
     """
 )
@@ -67,11 +67,17 @@ inner_factor, outer_factor = sorted(fit.ngroups, key=fit.ngroups.get, reverse=Tr
 
 
 # %% tags=["prose"]
-def span(counts):
-    fewest, most = counts.min(), counts.max()
-    return f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+def span(values, spec=","):
+    return " to ".join(
+        dict.fromkeys(f"{end:{spec}}" for end in values.agg(["min", "max"]))
+    )
 
 
+if len(members) < 3:
+    raise mb.InputError(
+        f"{outer!r} has only two values. A level needs at least three; with two, make it"
+        " a fixed effect."
+    )
 dropped = [note for note in fit.notes if note.startswith("Dropped")]
 reused = rows[inner].nunique() < len(n_ij)
 book.prose(
@@ -313,18 +319,18 @@ book.figure(
     "A point for each {{school}}. Left, its weight under each rule. Right, how far the"
     " rule's prediction is from the fitted effect.",
     alt="Weights against size, and errors against fitted effects. The three-level rule's"
-    " weights run from {{ends}}.",
-    ends=book.interval([w_i.min(), w_i.max()], ".2f"),
+    " weights are {{ends}}.",
+    ends=span(w_i, ".2f"),
 )
 book.prose(
     """
-    @fig-shrinkage shows the pooling at both levels. The weights run from {{lower}} for
-    {{children}} and from {{upper}} for {{schools}}. A ranking of the predictions needs
+    @fig-shrinkage shows the pooling at both levels. The weights are {{lower}} for
+    {{children}} and {{upper}} for {{schools}}. A ranking of the predictions needs
     their uncertainty (@fig-caterpillar): {{distinct}} of the {{n:,}} {{schools}} can be
     told from the average.
     """,
-    lower=book.interval([w_ij.min(), w_ij.max()], ".2f"),
-    upper=book.interval([w_i.min(), w_i.max()], ".2f"),
+    lower=span(w_ij, ".2f"),
+    upper=span(w_i, ".2f"),
     distinct=len(
         fit.random_effects[outer_factor].query("abs(Intercept) > 1.96 * `Intercept sd`")
     ),
@@ -480,11 +486,19 @@ if supported == len(steps) - 1:
     support = "The data support " + ("each step" if supported > 1 else "the step")
 else:
     support = "The data support " + ("one of the two steps" if supported else "no step")
+if len(members) < 15:
+    nearer = f"but with only {len(members)} {schools} that is a rough figure"
+elif max(abs(np.log(cluster_se / np.array([slope.se, final.se])))) < 0.15:
+    nearer = "close to both"
+elif abs(cluster_se - final.se) < abs(cluster_se - slope.se):
+    nearer = "which sides with the random slopes"
+else:
+    nearer = "which is nearer to that with random intercepts alone"
 book.prose(
     """
     {{support}} in @tbl-slopes. {{skipped}} In the last model the slopes have an SD of
     {{sds}}. {{singular}} The standard error of the average slope is {{final.se}}, which
-    is {{inflation:.1f}} times that with random intercepts alone. {{lesson}}
+    is {{inflation:.2f}} times that with random intercepts alone. {{lesson}}
 
     A bootstrap of the first model that resamples whole {{schools}} does not rely on its
     random terms being right, provided that the {{schools}} are many. It gives a standard
@@ -501,16 +515,8 @@ book.prose(
     lesson=book.text(
         "So the interval in @tbl-fixed was too narrow: random intercepts at every level"
         " are not enough when slopes vary."
-        if inflation > 1.1 and supported
+        if inflation > 1.1 and steps["p_value"].iloc[-1] < 0.05
         else ""
-    ),
-    nearer="close to both"
-    if max(abs(np.log(cluster_se / np.array([slope.se, final.se])))) < 0.15
-    else "nearer to the model with random "
-    + (
-        "slopes"
-        if abs(cluster_se - final.se) < abs(cluster_se - slope.se)
-        else "intercepts"
     ),
 )
 problems = [

@@ -51,6 +51,8 @@ def pooling_weights(
         right.plot(fitted, effects[rule] - fitted, "o", **look)
     left.set(xlabel=shortened(sizes.name, 40), ylabel="Weight on its own mean")
     left.set(xlim=(0, None), ylim=(0, 1))
+    # Where the rules agree, rounding error must not fill the panel.
+    right.update_datalim([(0, side * fitted.abs().max() / 20) for side in (-1, 1)])
     right.set(xlabel="Fitted effect", ylabel="Formula less fitted effect")
     figure.legend(loc="outside upper right", ncols=2, borderaxespad=0)
     return figure

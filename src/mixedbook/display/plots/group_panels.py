@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mixedbook.display import style
 from mixedbook.display.formats import number, shared_spec
+from mixedbook.display.plots.labels import response_label, series_colours
 from mixedbook.display.plots.selection import (
     evenly_ranked,
     grouping_factors,
@@ -89,10 +90,9 @@ def trellis(
     figure, axes = style.subplots(height=margins + grid.inches)
     grid.draw(axes, names[shown], categories, whole=bool((rows["x"] % 1 == 0).all()))
     _draw_rows(axes, grid, rows, bool(categories))
-    for position, (name, curve) in enumerate(curves.items()):
-        spare = style.PALETTE[position % len(style.PALETTE)]
+    colours = series_colours(list(curves))
+    for position, (curve, colour) in enumerate(zip(curves.values(), colours, strict=True)):
         dashes = _DASHES[(len(curves) - 1 - position) % len(_DASHES)]
-        colour = style.COLOURS.get(name.lower(), spare)
         dash = np.array([[-0.1, 0], [0.1, 0]])  # for a group with one value of x
         paths = [path if len(path) > 1 else path + dash for path in grid.paths(curve, "panel")]
         axes.add_collection(LineCollection(paths, colors=colour, linestyles=dashes, zorder=3))
@@ -204,11 +204,9 @@ def _column(table: pd.DataFrame, name: str | None) -> pd.Series:
 def _response(fit: "Fit") -> tuple[pd.Series, np.ndarray]:
     """With its exposure: counts are comparable only as rates."""
     design = fit.design
-    name, exposure = design.formula.response, np.ones(1)
-    if design.formula.outcome.is_call("cbind"):
-        name = f"Proportion of {design.formula.outcome.parts[0].label}"
-    elif fit.link == "log" and design.offset.any():
-        name, exposure = f"{name} per unit of exposure", np.exp(design.offset)
+    exposure = np.exp(design.offset) if fit.link == "log" else np.ones(1)
+    as_given = design.formula.offsets and fit.link != "log" and fit.family != "binomial"
+    name = design.formula.response if as_given else response_label(design, fit.family)
     return pd.Series(design.y, design.frame.index, name=name), exposure
 
 
