@@ -19,7 +19,8 @@ MAX_QUADRATURE_EFFECTS = 3
 MAX_NODES = 500  # per effect
 MAX_EVALUATIONS = 500_000_000  # rows times nodes
 _MAX_IN_MEMORY = 20_000_000  # the largest group's rows times its nodes
-_AFFORDABLE = 50_000_000  # rows times nodes; beyond it, only errors that matter are chased
+_DEAR = 10_000_000  # rows times nodes
+_MAX_NESTED = 50_000_000  # rows times nodes, for quadrature over every level
 _FEWEST_BETWEEN_FACTORS = 7  # fewer misjudge the third moments that the gradient needs
 
 
@@ -71,13 +72,7 @@ def _refine(
         shift[usable] = abs(step).max(axis=1)
         error = abs(point.value - coarse.value)
         optimum.integration_error[members] = np.maximum(optimum.integration_error[members], error)
-        # Cheap digits are worth having. The error of a sum grows with its length.
-        tolerance = np.interp(
-            np.log10(rows * _count(model, finer)), [4, 4.5, 6], [1e-5, 2e-4, 1e-3]
-        )
-        settled = (shift < tolerance) & (error < tolerance * max(1, rows / 5000))
-        if rows * _count(model, finer) > _AFFORDABLE:
-            settled |= gain < 0.01  # a tenth of a standard error
+        settled = _is_negligible(model, finer, shift, gain, error)
 
         changing, cold = members[~settled], (shift > 0.25 * _scale(model, coarse.x))[~settled]
         members, point = members[settled], point.take(~settled)
@@ -98,6 +93,20 @@ def _refine(
             1, rows / 1000
         )
     return moved
+
+
+def _is_negligible(
+    model: GeneralisedModel, finer: Rule, shift: np.ndarray, gain: np.ndarray, error: np.ndarray
+) -> np.ndarray:
+    """Cheap digits are worth having; dear ones only if they could matter to a conclusion."""
+    rows, several = model.y.shape[1], len(model.system.groupings) > 1
+    cost = rows * _count(model, finer) * (6 if several and finer.others == 1 else 1)
+    tolerance = np.interp(np.log10(cost), [4, 4.5, 6], [1e-5, 2e-4, 1e-3])
+    length = max(1, rows / 5000)  # the error of a sum grows with its length
+    negligible = (shift < tolerance) & (error < tolerance * length)
+    if cost > _DEAR:  # `gain` is the squared shift in standard errors
+        negligible |= (gain < 0.05**2) & (error < 0.05 * length)
+    return negligible
 
 
 def _scale(model: GeneralisedModel, x: np.ndarray) -> np.ndarray:
@@ -121,8 +130,8 @@ def _next_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
         return [finer for finer in doubled if finer != rule]
     if len(groupings) > 1:
         nested = Rule(_FEWEST_BETWEEN_FACTORS, 5)
-        fully = _nests(model) and model.y.shape[1] * _count(model, nested) <= _AFFORDABLE
-        return [nested if fully else Rule(_FEWEST_BETWEEN_FACTORS)]
+        fully = _nests(model) and model.y.shape[1] * _count(model, nested) <= _MAX_NESTED
+        return [nested if fully else Rule(5 if groupings[0].width > 1 else _FEWEST_BETWEEN_FACTORS)]
     rows_per_effect = model.y.shape[1] / model.system.size
     return [Rule(3 if rows_per_effect > 100 else 7 if groupings[0].width == 1 else 5)]
 
