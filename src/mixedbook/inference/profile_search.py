@@ -56,6 +56,8 @@ def _with_enough_nodes(surface: Surface, ends: Sequence[End]) -> np.ndarray:
 class _Held:
     """The surface with one coordinate of each chart held, as an objective for `minimise`."""
 
+    ceiling = np.inf
+
     def __init__(self, charts: Charts) -> None:
         self.charts, self.noise, self.calls = charts, charts.surface.noise, 0
         every, axis, hessian = np.arange(len(charts.axis)), charts.axis, charts.surface.hessian
@@ -84,7 +86,7 @@ class _Held:
         self.calls = 10 * afar
         point = self(v, which, curvature=True)
         self.calls = 0
-        remaining = minimise(self, point, which, _GAIN)
+        remaining = minimise(self, point, which, _GAIN, steps=100)
         return point, remaining < max(1e-3, self.noise)
 
     def _measured(self, v: np.ndarray, which: np.ndarray, gradient: np.ndarray) -> np.ndarray:
