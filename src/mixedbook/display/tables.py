@@ -53,7 +53,7 @@ def table(
     specs = _default_formats(shown) | dict(formats)
     labels: dict[Any, str | Text] = {} if headers == {} else dict(_HEADERS)
     labels |= {key: fill(header, names) for key, header in (headers or {}).items()}
-    columns = [
+    columns: list[dict[str, Any]] = [
         {
             "header": labels.get(key) or _cell(key, ""),
             "numeric": position >= n_stubs and _is_numeric(column),

@@ -31,6 +31,8 @@ _HTML_REPAIRS = {
     r"(?s)<annotation .*?</annotation>": "",
     r"<mrow>(<mi [^>]*>\w+</mi>)<mo>&#8289;</mo></mrow>": r"\1",
     r'<mi mathvariant="normal">(?=\w\w+<)': '<mi class="function">',
+    # A browser would break the line between a formula and its comma.
+    r'\(?<math display="inline"(?:(?!</math>).)*</math>[,.;:)]+': r"<span class=nb>\g<0></span>",
 }
 _TYPST_REPAIRS = {r'(upright\([\w" ]+\)|"[A-Za-z]+") \\\(': r"\1\\("}
 
