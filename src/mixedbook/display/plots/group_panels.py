@@ -93,8 +93,7 @@ def trellis(
     colours = series_colours(list(curves))
     for position, (curve, colour) in enumerate(zip(curves.values(), colours, strict=True)):
         dashes = _DASHES[(len(curves) - 1 - position) % len(_DASHES)]
-        dash = np.array([[-0.1, 0], [0.1, 0]])  # for a group with one value of x
-        paths = [path if len(path) > 1 else path + dash for path in grid.paths(curve, "panel")]
+        paths = [_visible(path) for path in grid.paths(curve, "panel")]
         axes.add_collection(LineCollection(paths, colors=colour, linestyles=dashes, zorder=3))
     if curves:
         labels = [shortened(name, 30) for name in curves]
@@ -189,6 +188,11 @@ def _curve(rows: pd.DataFrame) -> pd.DataFrame:
     corner = rank * _MOST_CORNERS // (rank.groupby(rows["panel"]).transform("max") + 1)
     corners = rows.dropna().groupby(["panel", corner.rename("corner")])[["x", "y"]].mean()
     return corners.reset_index()
+
+
+def _visible(path: np.ndarray) -> np.ndarray:
+    """Where x hardly varies within a group, its line becomes a level dash."""
+    return path if np.ptp(path[:, 0]) > 0.08 else path.mean(axis=0) + [[-0.08, 0], [0.08, 0]]
 
 
 def _aligned(line: pd.Series, index: pd.Index) -> np.ndarray:
