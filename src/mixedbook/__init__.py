@@ -19,7 +19,7 @@ _HOMES = {
     "quote_name": "formula",
     "ModelWarning": "errors",
     "diagnose": "inference.diagnostics",
-    "choose_family": "models.family_choice",
+    "choose_family": "inference.family_choice",
     "effect_sizes": "inference.effect_sizes",
     "adjusted_means": "inference.effect_sizes",
     "random_term_tests": "inference.random_terms",

@@ -131,7 +131,7 @@ def _is_straight(fit: Fit, column: str) -> bool:
     data = fit.design.frame[column]
     at = {column: np.linspace(data.min(), data.max(), 9)}
     rows = ReferenceGrid(fit.design, [column], at, False).contrasts()
-    return bool((abs(np.diff(rows, 2, axis=0)) <= 1e-9 * abs(rows).max(axis=0)).all())
+    return bool((abs(np.diff(rows, 2, axis=0)) <= 1e-9 * abs(fit.design.X).max(axis=1)).all())
 
 
 def _is_numeric(fit: Fit, column: str) -> bool:

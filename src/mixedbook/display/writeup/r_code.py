@@ -57,11 +57,13 @@ def r_differences(fit: "Fit") -> list[str]:
             "somewhat from these, which use quadrature; `--nagq 1` gives Laplace's."
         )
     if fit.ngroups and fit.family in ("gamma", "negative_binomial"):
-        found.append("lme4 estimates the shape in another way, so small differences remain.")
+        found.append("lme4 estimates the shape in another way, so its results differ somewhat.")
     elif fit.ngroups and fit.family != "gaussian":
         found.append("lme4 refers tests to the normal distribution, so its p-values are smaller.")
     elif fit.ngroups:
         found.append("Load lmerTest in place of lme4 for the degrees of freedom and p-values.")
+    if fit.nagq > 1 and _has_quadrature(fit) and fit.event is None:
+        found.append("With quadrature, its log-likelihood leaves out a constant.")
     if fit.separated:
         found.append("For separated coefficients R prints huge numbers, which mean nothing.")
     return found
