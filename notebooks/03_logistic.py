@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Logistic regression
 #
@@ -109,14 +114,15 @@ book.equation(
 
 # %% tags=["prose"]
 logit, softplus = r"$\log\frac{p}{1-p}$", r"$\log(1+e^\theta)$"
+mu, variance = r"$\mu$", r"$\sigma^2$"
 families = pd.DataFrame(
     {
-        "Bernoulli": [logit, softplus, "$1$", "$p$", "$p(1-p)$", "logit"],
-        "Binomial": [logit, softplus, "$1/n$", "$p$", "$p(1-p)/n$", "logit"],
-        "Poisson": [r"$\log\mu$", r"$e^\theta$", "$1$", r"$\mu$", r"$\mu$", "log"],
-        "Normal": r"$\mu$ $\theta^2/2$ $\sigma^2$ $\mu$ $\sigma^2$ identity".split(),
+        "Bernoulli": [logit, softplus, "$1$", "$p$", "$p(1-p)$"],
+        "Binomial": [logit, softplus, "$1/n$", "$p$", "$p(1-p)/n$"],
+        "Poisson": [r"$\log\mu$", r"$e^\theta$", "$1$", mu, mu],
+        "Normal": [mu, r"$\theta^2/2$", variance, mu, variance],
     },
-    index=["theta", "b", "a", "Mean", "Variance", "Canonical link"],
+    index=["theta", "b", "a", "Mean", "Variance"],
 )
 book.table(
     "families",
@@ -128,11 +134,12 @@ book.table(
 )
 
 # %% [markdown]
-# The link that makes $\eta = \theta$ is called *canonical*. For binary data it is the
-# logit, and the model is logistic regression. Any curve that rises from 0 to 1 would
-# keep the probabilities in range, and @fig-links shows two others in common use. The
-# probit arises when a normal variable crosses a threshold. The complementary log-log
-# arises when the event is "at least one" of a Poisson count.
+# The link that makes $\eta = \theta$ is called *canonical*: the identity for the normal,
+# the log for the Poisson, and for binary data the *logit*, or log-odds, which gives
+# logistic regression. Any curve that rises from 0 to 1 would keep the probabilities in
+# range, and @fig-links shows two others in common use. The probit arises when a normal
+# variable crosses a threshold. The complementary log-log arises when the event is "at
+# least one" of a Poisson count.
 
 # %%
 eta = np.linspace(-5, 5, 101)
@@ -240,7 +247,7 @@ included = ~excluded & ratios["lower"].notna()
 unclear = labels["label"][included].drop(focus, errors="ignore").tolist()
 book.prose(
     """
-    In @fig-ratios the estimate with the largest $|z|$ is that for {{label}}. It
+    In @fig-ratios the estimate with the largest $\\left|z\\right|$ is that for {{label}}. It
     multiplies the odds by {{ratio}}, with an interval of {{ends}}{{verdict}}. {{caveat}} {{rest}}
 
     A standard error must never be exponentiated. $e^{\\text{SE}}$ is above one however
@@ -390,8 +397,8 @@ book.prose(
 book.figure(
     "curves",
     plots.effects(fit, observed=True),
-    """Fitted probabilities with 95% Wald intervals, and the observed proportions in
-    grey. In each panel the other predictors are held at their average.""",
+    """Fitted probabilities with 95% Wald intervals, with any other predictors at their
+    average. The observed proportions, in grey, are not so adjusted.""",
     alt="The fitted probability against {{model.predictors}}, beside the data.",
 )
 
@@ -543,7 +550,7 @@ if given.bars:
         p=book.p_value(independence["p_value"]),
         verdict=book.text("The rows are not independent: use the model of @ch-glmm.")
         if independence["p_value"] < 0.05
-        else "That does not show dependence, though groups in the design are reason enough to allow for it.",
+        else "That does not show dependence, but the design is reason to allow for it.",
     )
 else:
     book.prose(
@@ -651,6 +658,6 @@ if (
     book.reference("Georgia: ratio for age squared", bend_ratio, "72.1", depends_on=[])
     book.departure(
         "cheat_sheet",
-        """It fits the mother's age as a straight line and reports no effect.
+        """It reports no effect of the mother's age.
         {{curve_finding}}""",
     )

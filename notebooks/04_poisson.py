@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Poisson regression
 #
@@ -289,8 +294,9 @@ dispersion_p = special.chdtrc(residual_df, dispersion * residual_df)
 overdispersed = dispersion_p < 0.05
 if overdispersed:
     verdict = book.text(
-        """That is more than chance would give
-        ({{p}}, from $\\chi^2$ on {{residual_df:,}} degrees of freedom), so the counts are *overdispersed*, and the Poisson intervals are too narrow.""",
+        """That is more than chance would give ({{p}}, from $\\chi^2$ on
+        {{residual_df:,}} degrees of freedom), so the counts are *overdispersed*, and the
+        Poisson intervals are too narrow.""",
         p=book.p_value(dispersion_p),
     )
 elif dispersion_p > 0.99:
@@ -424,17 +430,21 @@ if given.bars:
         """,
         bars=" + ".join(map(str, given.bars)),
         times=se["GLMM"] / se["Poisson"],
-        verdict="Both remedies fall short of it: they still count related rows as separate evidence."
+        verdict="Both remedies fall short: they count related rows as separate evidence."
         if understated
-        else book.text("""For this coefficient the groups add little or no uncertainty beyond what the
-        remedies allow. They matter most for a predictor that varies mainly between groups."""),
+        else book.text(
+            """For this coefficient the groups add little or no uncertainty beyond what
+            the remedies allow. They matter most for a predictor that varies mainly
+            between groups."""
+        ),
         best=f"The lowest AIC is that of the {best} model."
         if pd.notna(aic["GLMM"])
         else "",
     )
     if understated:
         grouped_finding = book.text(
-            "Allowing for `{{groups}}` raises it to {{se[GLMM]}}, and moves the ratio to {{moved:.3f}}.",
+            """A random effect of {{groups}} raises it to {{se[GLMM]}}, and moves the
+            ratio to {{moved:.3f}}.""",
             groups=list(fits["GLMM"].ngroups),
             moved=np.exp(fits["GLMM"].params[focus]),
         )
@@ -489,6 +499,7 @@ else:
         "The model fits every distinct rate exactly, so the link cannot be tested."
     ]
 if (check := checks.get("log_exposure")) is not None:
+    direction = "higher" if check["estimate"] > 0 else "lower"
     lines += [
         book.text(
             """Set free, the coefficient of log exposure is {{power:.3f}} (95% Wald interval
@@ -497,7 +508,7 @@ if (check := checks.get("log_exposure")) is not None:
             ends=book.interval(1 + check[["lower", "upper"]], ".3f"),
             verdict="is consistent with one"
             if check["p_value"] >= 0.05
-            else f"says that rows with more exposure have {'higher' if check['estimate'] > 0 else 'lower'} rates",
+            else f"says that rows with more exposure have {direction} rates",
         )
     ]
 if checks:
@@ -514,8 +525,8 @@ book.prose(
 book.figure(
     "curves",
     plots.effects({"Poisson": fit, "Negative binomial": negative}, observed=True),
-    """The fitted {{quantity}} with 95% Wald intervals, and the observed values in grey.
-    Any other predictors are held at their average.""",
+    """The fitted {{quantity}} with 95% Wald intervals, with any other predictors at their
+    average on the log scale. The observed values, in grey, are not so adjusted.""",
     alt="Fitted and observed {{quantity}} against {{model.predictors}}, for two models.",
 )
 

@@ -77,9 +77,7 @@ def shrunken_rates(groups: pd.DataFrame) -> Figure:
             axes.plot(x[rows], raw[rows], marker, color=colour, mfc="white", mew=0.8, label=label)
     axes.plot(x, shown["shrunken"], "o", color=style.colour("mixed"), ms=2.8, label="Shrunken")
     share = share_shown(len(shown), len(groups))
-    _log_axes(
-        axes, f"Count expected of a typical {shortened(groups.index.name, 30)}{share}", "Rate ratio"
-    )
+    _log_axes(axes, f"Expected count, by {shortened(groups.index.name, 40)}{share}", "Rate ratio")
     figure.legend(loc="outside right upper")
     return figure
 

@@ -60,6 +60,7 @@ def node_paths(by_nodes: pd.DataFrame, limits: pd.Series) -> Figure:
         axes.plot(laplace.index, laplace, "s", color=style.colour("laplace"), ms=5.5)
         axes.set_title(shortened(name, 84 // by_nodes.shape[1]))
         _show_at_least(axes, limits[name], 0.01)
+    grid[0, 0].set_xlim(0.8, 1.25 * max(by_nodes.index.max(), 5))
     ratio_axis(grid[0, 0], "x")
     figure.supxlabel("Quadrature nodes")
     return figure
