@@ -34,7 +34,12 @@ _HTML_REPAIRS = {
     # A browser would break the line between a formula and its comma.
     r'\(?<math display="inline"(?:(?!</math>).)*</math>[,.;:)]+': r"<span class=nb>\g<0></span>",
 }
-_TYPST_REPAIRS = {r'(upright\([\w" ]+\)|"[A-Za-z]+") \\\(': r"\1\\("}
+_TYPST_REPAIRS = {
+    r'(upright\([\w" ]+\)|"[A-Za-z]+") \\\(': r"\1\\(",
+    # It rounds the widths of \! and \; down to whole ems.
+    r"#h\(-1em\)": "#h(-0.17em)",
+    r"#h\(0em\)": "#h(0.28em)",
+}
 
 
 def typeset_text(document: Document) -> None:

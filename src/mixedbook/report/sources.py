@@ -43,6 +43,11 @@ def sources_of(job: "Job") -> Iterator[Source]:
     named = r'\bload(?:_dataset)?\("(\w+)"\)' if given else r'"(\w+)"'
     names += re.findall(named, job.notebook.source)
     for info in map(dataset_info, filter(is_bundled, names)):
-        sentences = [info.title, info.citation, f"From {info.source}", f"Licence: {info.licence}"]
+        sentences = [
+            info.title,
+            info.citation,
+            f"Source: {info.source}",
+            f"Licence: {info.licence}",
+        ]
         credit = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
         yield Source(info.name, credit, sha256(info.path.read_bytes()).hexdigest())

@@ -101,7 +101,15 @@
       grid(columns: (9mm, 1fr, 8mm), text(fill: accent, it.prefix()), it.body(), align(right, it.page())),
     )),
   )
-  columns(2, gutter: 10mm, outline(title: none, depth: 2))
+  context {
+    let entries = query(heading).filter(h => h.level <= 2)
+    let later = entries.slice(calc.div-euclid(entries.len(), 2) - 2).find(h => h.level == 1)
+    show outline.entry: it => {
+      if entries.len() > 30 and it.element.location() == later.location() { colbreak(weak: true) }
+      it
+    }
+    columns(2, gutter: 10mm, outline(title: none, depth: 2))
+  }
 }
 
 #let code-theme = {
@@ -166,8 +174,8 @@
   let cell(column, row) = if column.numeric { box(column.cells.at(row)) } else { column.cells.at(row) }
   let n = columns.len()
   let is-prose = columns.all(column => not column.numeric)
-  let spaced(extra) = table(
-    columns: n,
+  let spaced(extra, last: auto) = table(
+    columns: (auto,) * (n - 1) + (last,),
     inset: (x, _) => (
       y: if is-prose { 4.6pt } else { 3.6pt }, left: if x == 0 { 2pt } else { 5pt + extra }, right: if x == n - 1 { 2pt } else { 5pt },
     ),
@@ -178,7 +186,8 @@
   )
   // Spread to the width of the page, unless the eye could then not follow a row.
   let slack = (room.width - measure(spaced(0pt)).width - 0.1pt) / calc.max(n - 1, 1)
-  spaced(calc.max(0pt, calc.min(slack, 42pt)))
+  let last = if is-prose and slack > 42pt { 1fr } else { auto }
+  spaced(calc.max(0pt, calc.min(slack, 42pt)), last: last)
 })
 
 #let data-table(number, body, panels, note: none, breakable: false) = block(
