@@ -571,8 +571,97 @@ book.prose(
     that asks how many more events it would see wants the population average.
     """,
     saturated=book.text("""This model is saturated, with one coefficient for each treatment in each
-        period. The intercept and the main effects each use a subject at most once, so
-        there the two methods agree. The interaction uses every subject in both periods.""")
+    period. The intercept and the main effects each use a subject at most once, so
+    there the two methods agree. The interaction uses every subject in both periods.""")
+    if data == "crossover"
+    and set(X) == {"Intercept", "active", "period", "active:period"}
+    else "",
+    few_groups=f"With only {n_groups} groups, GEE’s standard errors tend to be too small."
+    if (n_groups := mixed.ngroups[group]) < 40
+    else "",
+    before=marginal["glm_se"][most],
+    after=marginal["gee_se"][most],
+)
+
+# %% [markdown]
+# ## Counts in groups
+#
+# The same step turns the Poisson regression of @ch-poisson into a GLMM. With exposure
+# $N_{ij}$,
+
+# %%
+book.equation(
+    "counts",
+    r"""y_{ij} \mid u_i \sim \operatorname{Poisson}(\mu_{ij}), \qquad
+    \log \mu_{ij} = \log N_{ij} + \beta_0 + x_{ij}^\top\beta + u_i, \qquad
+    u_i \sim N(0, \tau^2).""",
+)
+
+# %% [markdown]
+# Now $e^{u_i}$ is the group's rate relative to the typical group's. The log link is
+# kinder than the logit. Averaging over $u$ multiplies every mean by the same
+# $e^{\tau^2/2}$, so only the intercept moves, and a rate ratio is both subject-specific
+# and population-averaged.
+
+# %%
+counts = mb.glmer(count_formula, mb.load(count_data), family="poisson")
+count_model = counts.design.formula
+count_labels = plots.coefficient_labels(counts)
+pooled = counts.refit(count_model.without_bars())
+rate_ratios = np.exp(counts.coefficients[["estimate", "lower", "upper"]])
+comparison = mb.compare(pooled, counts, names=["GLM", "GLMM"])
+area = max(counts.ngroups, key=counts.ngroups.get)
+spread = np.sqrt(counts.cov_re[area].iloc[0, 0])
+
+# %% tags=["prose"]
+if not count_model.intercept or any(bar.terms for bar in count_model.bars):
+    raise mb.InputError("count_formula needs an intercept, and no random slopes.")
+if count_labels.empty:
+    raise mb.InputError("count_formula needs a predictor.")
+if "Intercept" in counts.separated or counts.bse[count_labels.index].isna().all():
+    raise mb.InputError(" ".join(counts.warnings))
+lead = counts.coefficients["statistic"].drop("Intercept").abs().idxmax()
+lead_label = count_labels["label"][lead]
+if count_data == "Mmmec" and lead == "uvb" and count_labels["alone"][lead]:
+    lead_label = "one unit of UVB"
+opposite = (counts.params * pooled.params < 0) & (counts.pvalues < 0.05)
+flipped = count_labels["label"][opposite].tolist()
+book.prose(
+    "{{about}} We have {{counts.nobs:,}} rows in {{n:,}} groups of `{{area}}`.",
+    about=book.text(
+        "The counts are melanoma deaths by county, the default of @ch-poisson."
+    )
+    if count_data == "Mmmec"
+    else book.text("The counts are of `{{count_model.response}}`."),
+    n=counts.ngroups[area],
+)
+book.table(
+    "rates",
+    counts.coefficients[["estimate", "se", "p_value"]].join(
+        rate_ratios.rename(
+            columns={"estimate": "ratio", "lower": "from", "upper": "to"}
+        )
+    ),
+    """The fixed effects of @eq-counts on the log scale, and as rate ratios with 95% Wald
+    intervals: `{{count_formula}}`.""",
+    headers={"ratio": "Rate ratio", "from": "Lower", "to": "Upper"},
+    formats=dict.fromkeys(["ratio", "from", "to"], "#.4g"),
+    note=book.join(["The intercept’s row is the baseline rate.", *counts.notes], " "),
+)
+book.prose(
+    """
+    The rate ratio for {{lead_label}} is {{ratio:.3f}} (interval {{ends}}). The
+    GLM puts it at {{plain:.3f}}, and the mixed model's standard error is {{times:.2f}}
+    times the GLM's. {{reversal}} {{heterogeneity}} {{others}}
+    """,
+    ratio=rate_ratios["estimate"][lead],
+    ends=book.interval(rate_ratios.loc[lead, ["lower", "upper"]], ".3f"),
+    plain=np.exp(pooled.params[lead]),
+    times=counts.bse[lead] / pooled.bse[lead],
+    reversal=book.text(
+        """For {{flipped}}, the two models disagree about the direction. The GLM mixes
+        comparisons within groups with comparisons between them."""
+    )
     if flipped
     else "",
     heterogeneity=book.text(
