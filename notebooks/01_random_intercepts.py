@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Ignoring a random intercept
 #
@@ -82,7 +87,7 @@ seen = pd.Series(one["y"][0] * 1.0, one["x"][0]).head(100)
 typical = intercept + slope * xs
 book.prose(
     """
-    Nothing in a data set reveals the intercepts. @fig-raw shows one, with
+    @fig-raw shows one binary data set, with
     $\\beta_0 = {{intercept:g}}$, $\\beta_1 = {{slope:g}}$ and $\\sigma = {{largest:g}}$. Each
     row follows its own curve, but is seen at a single point of it.
     """
@@ -142,7 +147,8 @@ def tabulate(name, study, keys, caption, extra=None, random=False):
         shown.drop(columns=["estimate", "Bias"] * random).set_index(keys),
         caption,
         headers=HEADERS | ({"empirical_se": "SD of error"} if random else {}),
-        formats=dict.fromkeys(["estimate", "empirical_se", "model_se"], ".3f"),
+        formats=dict.fromkeys(["estimate", "empirical_se", "model_se"], ".3f")
+        | dict.fromkeys(LABELS, "g"),
         note="{{size}} Monte Carlo standard errors are in brackets.",
         size=study.note,
     )
@@ -277,7 +283,7 @@ draw_study("logistic", logistic, "sd", "Logistic regression, laid out as @fig-li
 book.equation(
     "attenuation",
     r"""P(y = 1 \mid x) = \operatorname{E}_u \operatorname{expit}(\beta_0 + \sigma u +
-    \beta_1 x) \approx \operatorname{expit}\!\left(
+    \beta_1 x) \approx \operatorname{expit}\left(
     \frac{\beta_0 + \beta_1 x}{\sqrt{1 + 0.346\,\sigma^2}} \right),""",
 )
 
@@ -325,7 +331,7 @@ book.table(
     .set_index("sd"),
     "The population-averaged slope, and how often the intervals of @tbl-logistic cover it.",
     headers=HEADERS | {"approximate": "By @eq-attenuation", "exact": "By quadrature"},
-    formats=dict.fromkeys(["approximate", "exact", "estimate"], ".3f"),
+    formats=dict.fromkeys(["approximate", "exact", "estimate"], ".3f") | {"sd": "g"},
 )
 book.record(target=moved)
 
@@ -341,6 +347,7 @@ book.equation(
 )
 
 
+# %%
 def counts(rng, replicates):
     x, u = rng.normal(size=(2, replicates, 10 * n))
     return {"x": x, "y": rng.poisson(np.exp(intercept + 0.5 * u + slope * x))}
@@ -372,7 +379,7 @@ book.record(log_link=log_link.table)
 # A random intercept need not be anything exotic. Suppose that the outcome has $p$
 # independent standard normal causes with the same slope, and that we fit only the first,
 # as a genome-wide association study fits one variant at a time. The other $p - 1$ add up
-# to a random intercept with $\sigma = |\beta_1| \sqrt{p - 1}$.
+# to a random intercept with $\sigma = \left|\beta_1\right| \sqrt{p - 1}$.
 
 
 # %%
@@ -433,13 +440,11 @@ def variant(rng, replicates, h2, share=None):
     return {"x": genotype, "y": rng.random(eta.shape) < expit(eta)}, {"x": effect}
 
 
-by_share, by_variance = (
-    mb.run_study(variant, logit, settings, replicates=replicates // 2, seed=seed)
-    for settings in (
-        {"h2": heritabilities, "share": variant_share},
-        {"h2": heritabilities},
-    )
-)
+# %%
+half, settings = replicates // 2, {"h2": heritabilities}
+shared = settings | {"share": variant_share}
+by_share = mb.run_study(variant, logit, shared, replicates=half, seed=seed)
+by_variance = mb.run_study(variant, logit, settings, replicates=half, seed=seed)
 z_spread = [
     (fits["estimate"] / fits["se"]).groupby(fits["setting"]).std()
     for fits in (by_share.estimates, by_variance.estimates)
@@ -451,8 +456,8 @@ book.prose(
     """
     Effects of both signs are shrunk towards zero, so the errors average out, but each
     interval is still aimed at the wrong value. A larger study makes that worse: the
-    intervals narrow and the target stays put. With a share of {{share:g}}%
-    (@tbl-genetic-share): {{verdict}}
+    intervals narrow and the target stays put. In @tbl-genetic-share the variant's
+    share is {{share:g}}%. {{verdict}}
     """,
     share=100 * variant_share,
     verdict=coverage_in_words(by_share.table, "h2"),
@@ -522,9 +527,8 @@ book.equation(
 )
 
 # %% [markdown]
-# The stacked sum is not the log-likelihood of any model for the data, so its curvature
-# need not give a standard error. The integrated one is a binary regression whose curve is
-# `averaged`, and a few steps of Fisher scoring fit it.
+# The integrated likelihood is that of a binary regression whose curve is `averaged`, and a
+# few steps of Fisher scoring maximise it.
 
 
 # %%
@@ -546,6 +550,13 @@ def integrated(data, sd):
             llf = np.log(np.where(y, p, 1 - p)).sum()
             return {"x": (beta[1], np.sqrt(cov[1, 1])), "llf": llf}
     raise ArithmeticError("Fisher scoring did not converge.")
+
+
+# %% [markdown]
+# The stacked sum has the gradient $\sum_i x_i (y_i - \operatorname{E}_u p_i)$, whose mean is
+# zero at the truth, so it aims at the right slope too. But it is not the log-likelihood of
+# any model for the data. Its curvature is the information that we would have if we knew
+# every $u_i$, which is more than we have.
 
 
 # %%
@@ -635,7 +646,7 @@ book.figure(
     plots.curves(
         pd.DataFrame({"Profile": profile, "95% limit": -1.92}),
         "Assumed σ",
-        "Log-likelihood less its maximum",
+        "Relative log-likelihood",
         colours=["mixed", "data"],
     ),
     """The profile log-likelihood of $\\sigma$ from {{check_n:,}} rows whose true
@@ -830,7 +841,7 @@ for position, expected in (low, "4.3"), (high, "1.7"):
         z_spread[1][position],
         expected,
         source="simulation",
-        mc_se=float(expected) / np.sqrt(2 * (replicates // 2)),
+        mc_se=float(expected) / np.sqrt(2 * half),
         depends_on=[*GENETIC, "variant_variance", "heritabilities"],
         h2=heritabilities[position],
     )

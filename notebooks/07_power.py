@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # How many groups?
 #
@@ -26,8 +31,8 @@ family = "gaussian"
 term: str | None = None  # The coefficient to be tested; by default the last
 effect: float | None = None  # Its size; by default half the pilot's estimate
 factor: str | None = None  # The factor whose groups are counted, if some are crossed
-pilot_groups = [6, 10, 14, 18, 24, 32]  # Numbers of groups to try [3, 100000]
-pilot_sizes = [3, 5, 10]  # Group sizes to try [1, 100000]
+pilot_groups = [8, 12, 16, 20, 28]  # Numbers of groups to try [3, 100000]
+pilot_sizes = [4, 10]  # Group sizes to try [1, 100000]
 difference = 0.4  # In the trial, the difference between arms, in SDs [-10, 10]
 icc = 0.1  # In the trial, the correlation within a clinic [0, 0.99]
 clinics = [10, 20, 30, 40, 60]  # Numbers of clinics to try [4, 100000]
@@ -46,11 +51,7 @@ risk_patients = 20  # Patients in each clinic of the binary trial [2, 100000]
 
 # %%
 table = mb.load(data)
-pilot = (
-    mb.glmer(formula, table, family)
-    if family != "gaussian"
-    else mb.lmer(formula, table)
-)
+pilot = mb.glmer(formula, table, family).refit(reml=True)  # REML if Gaussian
 term = term or pilot.params.index[-1]
 estimate = pilot.contrast({term: 1}).iloc[0]
 effect = float(f"{estimate['estimate'] / 2:.2g}") if effect is None else effect
@@ -84,16 +85,11 @@ book.figure(
 
 # %%
 book.equation("mcse", r"\sqrt{\hat\pi (1 - \hat\pi) / R}.")
+
+# %%
+options = {"replicates": replicates, "seed": seed, "alpha": alpha}
 planned = mb.power(
-    pilot,
-    term,
-    groups=pilot_groups,
-    sizes=pilot_sizes,
-    effect=effect,
-    factor=factor,
-    replicates=replicates,
-    seed=seed,
-    alpha=alpha,
+    pilot, term, pilot_groups, pilot_sizes, effect, factor=factor, **options
 )
 smallest = planned.smallest(target)
 
@@ -182,7 +178,6 @@ trial = mb.assume(
     sds={"clinic": np.sqrt(icc), "Residual": np.sqrt(1 - icc)},
     between={"treated": [0, 1]},
 )
-options = {"replicates": replicates, "seed": seed, "alpha": alpha}
 stated = mb.power(trial, "treated", groups=clinics, sizes=patients, **options)
 
 # %% [markdown]
@@ -240,17 +235,15 @@ book.figure(
     alt="Simulated power against the number of clinics, beside the closed form.",
 )
 book.record(stated=rows.assign(exact=exact))
-for position in sorted({0, len(rows) // 2, len(rows) - 1}):
-    row = rows.loc[position]
-    if row["singular"] < 0.1 * replicates:
-        book.reference(
-            "Power with {{row[groups]:.0f}} clinics of {{row[size]:.0f}}",
-            row["power"],
-            f"{exact[position]:.3f}",
-            source="exact",
-            mc_se=exact_mcse[position],
-            depends_on=[],
-        )
+for position, row in rows[rows["singular"] < 0.01 * replicates][::4].iterrows():
+    book.reference(
+        "Power with {{row[groups]:.0f}} clinics of {{row[size]:.0f}}",
+        row["power"],
+        f"{exact[position]:.3f}",
+        source="exact",
+        mc_se=exact_mcse[position],
+        depends_on=[],
+    )
 
 # %% [markdown]
 # ## More groups, or larger ones?
@@ -262,13 +255,15 @@ for position in sorted({0, len(rows) // 2, len(rows) - 1}):
 
 # %%
 book.equation("best-size", r"m = \sqrt{c\,(1 - \rho) / \rho}.")
+
+# %%
 fewest = stated.smallest(target)
 cheapest = stated.smallest(target, group_cost=clinic_cost)
 
 # %% tags=["prose"]
 book.prose(
     """
-    Of the designs that reach {{target:.0%}}, the one with the fewest patients is {{a}}.
+    The design that reaches {{target:.0%}} with the fewest patients is {{a}}.
     With $c = {{clinic_cost:g}}$ the cheapest is {{b}}. {{best}}
     """,
     a=in_words(fewest, stated, "clinics", "patients"),
@@ -358,8 +353,8 @@ book.record(binary=binary.table)
 # ## Does the test keep its level?
 #
 # Power means nothing if the test rejects too often when there is no effect. So set the
-# effect to zero, and count again: that is the *type I error*. For comparison, a test that
-# ignores the clinics understates the variance by the design effect.
+# effect to zero, and count again: that is the *type I error*. For comparison we take a
+# test that ignores the clinics, and so understates the variance by the design effect.
 
 # %%
 middle = sorted(patients)[len(patients) // 2]
@@ -383,8 +378,9 @@ every = pd.concat(errors)["power"]
 book.prose(
     """
     At a nominal {{percent:g}}%, the mixed models reject {{ends}} of the time
-    (@tbl-level). {{verdict}} Ignoring the clinics of {{middle}} would reject about
-    {{ignoring:.0%}} of the time, and more clinics would not help. The GLMM is the one to
+    (@tbl-level). {{verdict}} With {{middle}} patients in each clinic, a test that ignored
+    the clinics would reject about {{ignoring:.0%}} of the time, however many there were.
+    The GLMM is the one to
     watch when groups are few: it is fitted by maximum likelihood, which underestimates a
     variance. The bootstrap test of `mb.compare` allows for that.
     """,
@@ -442,7 +438,7 @@ book.callout(
     """
     - `-p power.icc=0.01`: a correlation that looks negligible still costs power in large
       clinics.
-    - `-p power.risks=[0.05,0.03]`: rare events need far more patients.
+    - `-p 'power.risks=[0.05, 0.03]'`: rare events need far more patients.
     - `-p power.data=mine.csv -p power.formula=…`: plan from your own pilot.
     """,
 )

@@ -11,9 +11,10 @@ from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.families import get_family
 from mixedbook.formula import Design, Formula, GroupingFactor, parse_formula
 from mixedbook.formula.table import as_frame, column_names
+from mixedbook.inference.arguments import check_fit
 from mixedbook.models.fit import Fit, Method
 from mixedbook.simulation.methods import Model
-from mixedbook.simulation.resampling import check_can_draw, check_converged
+from mixedbook.simulation.resampling import check_can_draw
 
 _MOST_COMBINATIONS = 1_000_000
 
@@ -29,7 +30,7 @@ class Assumptions:
 
     @classmethod
     def of_pilot(cls, fit: Fit) -> "Assumptions":
-        check_converged(fit)
+        check_fit(fit)
         check_can_draw(fit)
         if fit.separated:
             raise InputError(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mixedbook.errors import InputError, ModelWarning, unknown_name
 from mixedbook.formula import Design
+from mixedbook.inference.arguments import check_fit
 from mixedbook.models.build import fit_design
 from mixedbook.models.fit import Fit
 from mixedbook.simulation.draws import Bootstrap
@@ -20,7 +21,6 @@ from mixedbook.simulation.refits import Refits, Replicates, Status, refit, refit
 from mixedbook.simulation.resampling import (
     Clusters,
     check_can_draw,
-    check_converged,
     describe_design,
     with_response,
 )
@@ -47,7 +47,7 @@ def bootstrap(
     `checkpoint`, `scheduler` and `progress`.
     """
     runner = Runner.of(replicates, seed, jobs, running)
-    check_converged(fit)
+    check_fit(fit)
     method = method or METHODS[cluster is not None]
     if method not in METHODS:
         raise unknown_name("bootstrap method", method, METHODS)
@@ -104,7 +104,7 @@ class _Refitting:
         samples = [clusters.rows(one) for one in chosen]
         designs = [clusters.take(*sample) for sample in samples]
         refits = refit_designs(designs, fit.method)
-        values = self.quantities.of(refits)
+        values = self.quantities.of(refits, designs)
         return self._results(refits, values, lambda m: clusters.rebuilt(*samples[m], fit.family))
 
     def _results(
@@ -112,7 +112,7 @@ class _Refitting:
     ) -> Results:
         own = np.full((len(values), len(self.own_names)), np.nan)
         if self.statistic is not None:
-            for member in np.flatnonzero(refits.status != Status.failed):
+            for member in np.flatnonzero(refits.status != Status.failed).tolist():
                 try:
                     found = self.statistic(fit_design(design(member), self.fit.method))
                 except FAILURES:

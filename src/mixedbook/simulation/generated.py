@@ -115,7 +115,7 @@ def _processed(design: Design) -> set[str]:
 def _in_range(y: np.ndarray, family: str) -> bool:
     """Otherwise each replicate is read by itself, which says what is wrong with it."""
     if family == "gaussian":
-        return bool(np.ptp(y.astype(float, copy=False), axis=1).all())
+        return True
     if family == "gamma":
         return bool((y > 0).all())
     if family in ("binomial", "quasibinomial"):

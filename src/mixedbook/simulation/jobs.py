@@ -42,7 +42,11 @@ def joined(parts: list[Results]) -> Results:
 
 
 def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         end = "up" if most == np.inf else f"to {most:,}"
         raise InputError(f"{name} must be a whole number from {least} {end}, not {value!r}.")
     return int(value)

@@ -21,6 +21,7 @@ from mixedbook.models.fit import Fit, Method
 from mixedbook.models.identifiability import check_identifiable
 
 NOT_CONVERGED = "The fit did not converge."
+_NEARLY_EXACT = 1e-9  # a residual SD, over a response
 _NEARLY_ALIASED = 1e6  # a column's length, over what it adds to those before it
 
 
@@ -84,12 +85,12 @@ class Refits:
     def blank(cls, design: Design, count: int) -> "Refits":
         p, width = len(design.X), sum(len(factor.names) for factor in design.factors)
         return cls(
-            np.full(count, Status.failed, np.int8),
-            np.full(count, NOT_CONVERGED, object),
-            *np.full((2, count), np.nan),
-            *np.full((3, count, p), np.nan),
-            np.ones((count, p), bool),
-            np.full((count, width, width), np.nan),
+            status=np.full(count, Status.failed, np.int8),
+            error=np.full(count, NOT_CONVERGED, object),
+            estimable=np.ones((count, p), bool),
+            covariance=np.full((count, width, width), np.nan),
+            **{name: np.full(count, np.nan) for name in ("llf", "alpha")},
+            **{name: np.full((count, p), np.nan) for name in ("beta", "se", "df")},
         )
 
     def covariances(self, design: Design) -> list[np.ndarray]:
@@ -110,7 +111,7 @@ def refit(replicates: Replicates, method: Method, tests: bool = False) -> Refits
     if count > 1:
         with suppress(InputError, np.linalg.LinAlgError):
             awkward = _fit_together(replicates, method, tests, refits)
-    for position in np.flatnonzero(awkward):
+    for position in np.flatnonzero(awkward).tolist():
         refits.put([position], _fit_alone(replicates.member(position), method, tests))
     return refits
 
@@ -150,7 +151,10 @@ def _fit_together(
     _record(solution, design, columns, tests, refits)
     whitener = solution.whitener
     inflation = np.linalg.norm(np.linalg.inv(whitener), axis=2) * whitener.diagonal(0, 1, 2)
-    return solution.separated | ~(inflation < _NEARLY_ALIASED).all(axis=1)
+    exact = (family.name == "gaussian") & (
+        refits.alpha <= (_NEARLY_EXACT * replicates.y[:, 0]) ** 2
+    )
+    return solution.separated | exact | ~(inflation < _NEARLY_ALIASED).all(axis=1)
 
 
 def _fit_alone(design: Design, method: Method, tests: bool) -> Refits:

@@ -23,13 +23,6 @@ def check_can_draw(fit: Fit, otherwise: str = "") -> None:
         )
 
 
-def check_converged(fit: Any) -> None:
-    if not isinstance(fit, Fit):
-        raise InputError(f"A fit from lmer, glmer or glm is needed, not {type(fit).__name__}.")
-    if not fit.converged:
-        raise InputError("The fit did not converge, so it is no basis for a simulation.")
-
-
 def prior_weights(design: Design, counted: bool) -> np.ndarray:
     """Without a binomial's trials, if the response is `counted` as successes and failures."""
     return (

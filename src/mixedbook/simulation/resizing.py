@@ -74,4 +74,5 @@ def _keys(design: Design, codes: np.ndarray, tested: int) -> list[np.ndarray]:
     columns = [*design.X, design.offset, design.weights]
     # In single precision, so that rounding in a sum does not order equal means.
     means = [(np.bincount(codes, column) / sizes).astype(np.float32) for column in columns]
-    return [*sorted([sizes, *means], key=lambda key: -len(np.unique(key))), means[tested]]
+    keys: list[np.ndarray] = [sizes, *means]
+    return [*sorted(keys, key=lambda key: -len(np.unique(key))), means[tested]]

@@ -7,8 +7,6 @@ from itertools import islice
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.threads import quietly
 from mixedbook.simulation.jobs import Job, Results, joined, whole_number
@@ -119,8 +117,5 @@ class Runner:
 
 def run_chunk(job: Job, seed: int, chunk: Chunk) -> Finished:
     position, batches = chunk
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
-    # temporary array is fetched from the kernel afresh, which doubles the time of a batch.
-    np.empty(30_000_000, np.uint8)
     with quietly():
         return position, {batch: job(seed, *batch) for batch in batches}

@@ -53,7 +53,7 @@ def study(
     bands = -(-panels.ngroups // _ACROSS)
     across = -(-panels.ngroups // bands)
     figure, grid = style.subplots(
-        2 * bands, across, height=2.9 * bands, squeeze=False, height_ratios=[2, 3] * bands
+        2 * bands, across, height=2.8 * bands, squeeze=False, height_ratios=[2, 3] * bands
     )
     tops, bottoms = grid[::2].ravel(), grid[1::2].ravel()
     edges = np.linspace(*_bulk(shown[show]), _BINS + 1)
@@ -67,13 +67,13 @@ def study(
         words = _setting_words(result.settings, setting, labels or {})
         words += [method] * (fits["method"].nunique() > 1)
         tops[k].set_title("\n".join(shortened(word, 96 // across) for word in words))
+        tops[k].set_xlabel(show if show == "z" else show.capitalize(), labelpad=1)
         _ranked_intervals(bottoms[k], panel)
         bottoms[k].set_ylim(span)
         if k % across:
             bottoms[k].set_yticks([])
             bottoms[k].spines["left"].set_visible(False)
         else:
-            tops[k].set_ylabel(show if show == "z" else show.capitalize())
             bottoms[k].set_ylabel("Interval less truth")
     for axes in tops:
         axes.set_ylim(0, 1.05 * max(*heights, 1))
@@ -113,6 +113,7 @@ def _ranked_intervals(axes: Axes, panel: pd.DataFrame) -> None:
     axes.plot(rank, panel["error"].to_numpy()[chosen], color=style.INK, lw=0.7)
     axes.axhline(0, color=style.colour("truth"), lw=0.6)
     axes.set_xticks([])
+    axes.margins(x=0.1)
     axes.spines["bottom"].set_visible(False)
     axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     if known.any():
@@ -128,7 +129,7 @@ def _setting_words(settings: pd.DataFrame, row: int, labels: Mapping[str, str]) 
 
 
 def _short(value: Any) -> str:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float):
         return number(value, ".0f" if abs(value) >= 100 else ".3g")
     return str(value)
 
@@ -164,7 +165,7 @@ def power(result: "Power", target: float | None = 0.8, exact: Any = None) -> Fig
         axes.set_ylabel("Power" if effect else "Type I error")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         axes.set_title(f"{shortened(result.term, 60 // across)} = {_short(effect)}")
-        axes.set_xlabel(f"Groups of {shortened(result.factor, 60 // across)}")
+        axes.set_xlabel(f"Number of groups ({shortened(result.factor, 45 // across)})")
     for axes in grid.flat[effects.ngroups :]:
         axes.remove()
     named = max((axes.get_legend_handles_labels() for axes in figure.axes), key=lambda p: len(p[0]))
