@@ -13,6 +13,7 @@ from mixedbook.inference.arguments import check_fit, checked_names
 from mixedbook.inference.deviance import deviance, pearson_dispersion, residual_df
 from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import Nesting, nesting
+from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
 
 _TIE = 1e-3  # at a boundary, a likelihood ratio below this is zero
@@ -37,7 +38,8 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> pd.DataFrame:
     for fit in fits:
         check_fit(fit, converged=False)
     names = _default_names(fits) if names is None else checked_names(names, len(fits))
-    levelled, rows = on_one_footing(fits, names), {}
+    levelled = on_one_footing(fits, names)
+    rows: dict[str, tuple] = {}
     for k, (against, relation) in tested_pairs(levelled).items():
         fit, test = levelled[k], Test(reference="not nested" if rows else "")
         if against is not None and relation is not None:
@@ -46,7 +48,7 @@ def compare(*fits: Fit, names: Sequence[str] | None = None) -> pd.DataFrame:
                 test = test._replace(reference=f"{test.reference}, against {names[against]}")
         rows[names[k]] = (fit.n_parameters, fit.llf, fit.aic, fit.bic, *test, _method(fits[k], fit))
     columns = ["n_parameters", "llf", "aic", "bic", *Test._fields, "method"]
-    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="model"), columns)
+    return WideTable(list(rows.values()), pd.Index(rows, name="model"), columns)
 
 
 def tested_pairs(fits: Sequence[Fit]) -> dict[int, tuple[int | None, Nesting | None]]:

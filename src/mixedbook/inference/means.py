@@ -16,6 +16,7 @@ from mixedbook.fitting.threads import quietly
 from mixedbook.inference.arguments import check_choice, check_fit
 from mixedbook.inference.multiplicity import ADJUSTMENTS, adjusted
 from mixedbook.inference.reference_grid import ReferenceGrid
+from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
 from mixedbook.models.prediction import averaged_predictor
 from mixedbook.models.summary import Summary
@@ -104,7 +105,7 @@ class MarginalMeans:
             index.get_level_values(k)[::count].repeat(len(joined))
             for k in range(len(self._of), index.nlevels)
         ]
-        return pd.DataFrame(
+        return WideTable(
             np.reshape([estimate, se, df, statistic, p, *ends], (7, -1)).T,
             _plain(pd.MultiIndex.from_arrays(keys)),
             ["estimate", "se", "df", "statistic", "p_value", "lower", "upper"],

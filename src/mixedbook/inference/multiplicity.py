@@ -69,9 +69,9 @@ def range_quantile(tail: float, means: float, df: np.ndarray) -> np.ndarray:
         )
 
     distinct, which = np.unique(1 / np.minimum(df, _MOST_DF).round(6), return_inverse=True)
-    if len(distinct) <= 16:
+    if len(distinct) <= 32:
         return np.exp(np.atleast_1d(log_quantile(distinct)))[which]
-    smooth = np.polynomial.Chebyshev.interpolate(log_quantile, 15, distinct[[0, -1]])
+    smooth = np.polynomial.Chebyshev.interpolate(log_quantile, 31, distinct[[0, -1]])
     return np.exp(smooth(distinct))[which]
 
 

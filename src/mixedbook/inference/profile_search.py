@@ -49,7 +49,7 @@ def _with_enough_nodes(surface: Surface, ends: Sequence[End]) -> np.ndarray:
         rise = finer(walk.charts.place(walk.v, walk.every), walk.every)[0] - finer.lowest
         again = np.flatnonzero(~(abs(rise - walk.zeta**2 / 2) < _INTEGRATION_ERROR))
         if len(again):
-            found[again] = _with_enough_nodes(finer, [ends[k] for k in again])
+            found[again] = _with_enough_nodes(finer, [ends[k] for k in again.tolist()])
     return found
 
 
@@ -145,7 +145,7 @@ class _Walk:
             for k in np.setdiff1d(close, short):
                 v = self.v[k] + self.tangent[k] * (self.aim[k] - self.distance[k])
                 found[:, k] = self._value(k, v), self.goal[k]
-            for k in short:
+            for k in short.tolist():
                 found[:, k] = _limit(self.ends[k], self.distance[k] >= self.room[k]), self.zeta[k]
             if not len(active := np.setdiff1d(active, np.r_[close, short])):
                 break

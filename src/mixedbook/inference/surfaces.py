@@ -1,6 +1,5 @@
 """The negative log-likelihood of any fit, as a function of all its parameters."""
 
-from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -86,7 +85,7 @@ class IntegratedSurface(MixedSurface):
         super().__init__(fit)
         assert isinstance(fit.solution, GeneralisedSolution)
         self.fitted = fit.solution.model
-        self.likelihood = GeneralisedLikelihood(copy(self.fitted), rule)
+        self.likelihood = GeneralisedLikelihood(self.fitted.scratch(), rule)
         self.noise = self.likelihood.noise
         self._modes: dict[int, np.ndarray] = {}
 
@@ -107,7 +106,7 @@ class IntegratedSurface(MixedSurface):
 
 
 class PlainSurface(Surface):
-    """A GLM's. With `scaled`, it is half the deviance over Pearson's dispersion, as in an F test."""
+    """A GLM's. With `scaled`, half the deviance over Pearson's dispersion, as in an F test."""
 
     def __init__(self, fit: Fit, scaled: bool) -> None:
         super().__init__(fit)

@@ -19,6 +19,7 @@ from mixedbook.inference.comparison import nested_test
 from mixedbook.inference.deviance import residual_df
 from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import Nesting, spans
+from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
 from mixedbook.models.build import fit_design
 from mixedbook.models.fit import DF_METHODS
@@ -43,7 +44,7 @@ def anova(fit: Fit, type: int | str = 3, df: str = "satterthwaite") -> pd.DataFr
     with quietly():
         hypotheses = _Hypotheses(fit, _TYPES[str(type)])
         rows = {term.label: hypotheses.test(term.label, df) for term in fit.design.formula.terms}
-    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="term"), _COLUMNS)
+    return WideTable(list(rows.values()), pd.Index(rows, name="term"), _COLUMNS)
 
 
 class _Hypotheses:

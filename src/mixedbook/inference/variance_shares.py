@@ -89,7 +89,7 @@ class VarianceShares:
         if fit.link == "inverse":
             return alpha * (eta**2 @ self.share)
         for factor, covariance in zip(self.factors, covariances, strict=True):
-            eta += np.vecdot(covariance @ factor.columns, factor.columns, axis=-2) / 2
+            eta += (covariance @ factor.columns * factor.columns).sum(axis=1) / 2
         mean = np.exp(eta) @ self.share
         variance = family.variance(mean, alpha) * (alpha if family.quasi else 1)
         return np.log1p(variance / mean**2)
