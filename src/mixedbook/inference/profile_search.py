@@ -146,7 +146,10 @@ class _Walk:
                 v = self.v[k] + self.tangent[k] * (self.aim[k] - self.distance[k])
                 found[:, k] = self._value(k, v), self.goal[k]
             for k in short.tolist():
-                found[:, k] = _limit(self.ends[k], self.distance[k] >= self.room[k]), self.zeta[k]
+                found[:, k] = (
+                    _limit(self.ends[k], bool(self.distance[k] >= self.room[k])),
+                    self.zeta[k],
+                )
             if not len(active := np.setdiff1d(active, np.r_[close, short])):
                 break
         found[1] *= self.sides
