@@ -42,7 +42,9 @@ def fit_model(formula):
     elif choice.family == "gaussian":
         model = mb.lmer(formula, table, weights=weights, reml=reml)
     else:
-        model = mb.glmer(formula, table, weights=weights, nagq=nagq or "auto", **options)
+        model = mb.glmer(
+            formula, table, weights=weights, nagq=nagq or "auto", **options
+        )
     if not model.converged:
         raise mb.InputError(f"{formula}: {model.warnings[0]}")
     return model
@@ -56,10 +58,11 @@ effects = mb.effect_sizes(fit, level, df)
 tests = mb.anova(fit, type=2, df=df)
 diagnosis = mb.diagnose(fit, seed)
 slopes = mb.omitted_slopes(fit)
+variances = mb.variance_intervals(fit, level, replicates, seed)
 
 # %% tags=["prose"]
 response, measure = fit.design.formula.response, effects.attrs["measure"]
-mixed, percent = bool(fit.ngroups), f"{100 * level:g}%"
+mixed, percent, scale = bool(fit.ngroups), f"{100 * level:g}%", writeup.scale(fit)
 headers = {
     name: name.capitalize() for name in ("predictor", "comparison", "where", "value")
 } | {"lower": book.text("{{percent}} CI from"), "upper": "to"}
@@ -67,7 +70,11 @@ book.prose(
     """
     # {{heading}}
 
-    A {{name}} of {{scope}}: `{{formula}}`
+    A {{name}}, fitted to {{scope}}.
+
+    ```text
+    {{formula}}
+    ```
 
     ## Findings
     """,
@@ -75,7 +82,8 @@ book.prose(
     name=writeup.model_name(fit),
     scope=writeup.scope(fit),
 )
-book.prose(writeup.findings(fit, effects, tests, level))
+groups = writeup.clustering(fit, variances)
+book.prose(writeup.findings(fit, effects, tests, level, groups))
 if cautions := writeup.cautions(fit, diagnosis, slopes):
     book.callout(
         "Before you rely on these results",
@@ -124,9 +132,10 @@ grouped = [name for name, count in fit.ngroups.items() if count < fit.nobs]
 if grouped and fit.event is None:
     book.figure(
         "groups",
-        plots.trellis(fit, group=grouped[0]),
-        "The rows of each {{grouped[0]}}, with the model's fit. Of many groups, those "
-        "shown span the range of their means.",
+        plots.trellis(fit, group=grouped[0], lines={}),
+        "The rows of each {{grouped[0]}}.{{some}}",
+        some=" Those shown span the range of the means."
+        * (fit.ngroups[grouped[0]] > 18),
         alt="{{response}} in a panel for each {{grouped[0]}}.",
     )
 
@@ -135,9 +144,9 @@ if grouped and fit.event is None:
 
 # %% tags=["prose"]
 book.prose(
-    "The family is {{family}}, {{why}}, with the {{fit.link}} link.",
+    "The family is {{family}}, {{why}}. The link is the {{fit.link}}.",
     family=writeup.family_name(fit),
-    why=f"chosen because {choice.reason}" if choice.reason else "as requested",
+    why=f"because {choice.reason}" if choice.reason else "as requested",
 )
 book.equation("model", writeup.equation(fit))
 book.prose(writeup.notation(fit))
@@ -152,8 +161,7 @@ coefficients = fit.coefficient_table(level, df)
 book.table(
     "coefficients",
     coefficients,
-    "The coefficients of @eq-model, in order{{scale}}. Tests use {{reference}}.",
-    scale="" if fit.link == "identity" else f", on the {fit.link} scale",
+    "The coefficients of @eq-model{{scale}}, in order. Tests use {{reference}}.",
     reference=writeup.reference_distribution(fit, df),
     formats=writeup.by_row(coefficients) | {"df": ".1f", "statistic": ".2f"},
     headers=headers | {"statistic": "$z$" if coefficients["df"].min() > 1e9 else "$t$"},
@@ -170,13 +178,14 @@ if len(tests):
 # %%
 if len(effects):
     means, pairs = mb.adjusted_means(fit, level, df)
-    held = writeup.held_fixed(fit)
+    held, two_means = writeup.held_fixed(fit), "averaged" in means
     book.prose("### Marginal means")
     book.figure(
         "effects",
-        plots.effects(fit, level=level, observed=True),
-        "What the model predicts along each predictor, with {{percent}} intervals. Grey "
-        "points are raw means, adjusted for nothing. {{held}}",
+        plots.effects(fit, level=level, observed=True, averaged=two_means),
+        "What the model predicts along each predictor{{over}}, with {{percent}} "
+        "intervals. Grey points are raw means, adjusted for nothing. {{held}}",
+        over=", averaged over groups" * two_means,
         alt="Predicted {{response}} against each predictor.",
     )
     book.table(
@@ -185,7 +194,11 @@ if len(effects):
         "The marginal means of {{what}}. {{held}}",
         what=writeup.mean_name(fit, measure),
         formats=writeup.by_row(means),
-        headers=headers,
+        headers=headers
+        | {
+            "estimate": "Typical group" if two_means else "Mean",
+            "averaged": "All groups",
+        },
     )
     if len(pairs):
         book.table(
@@ -201,15 +214,13 @@ if len(effects):
 # ### Variation
 
 # %%
-variances = mb.variance_intervals(fit, level, replicates, seed)
 r2 = mb.r2(fit)
-book.prose(writeup.variation(fit, variances, r2))
+book.prose(writeup.variation(fit, r2))
 if len(variances):
     book.table(
         "variances",
         variances,
         "The variation that the predictors leave{{scale}}.",
-        scale="" if fit.link == "identity" else f", on the {fit.link} scale",
         formats=writeup.by_row(variances),
         headers=headers | {"parameter": "Parameter", "method": "Interval"},
         note=writeup.interval_note(variances),
@@ -246,16 +257,22 @@ if mixed:
     if len(ignoring) > 1:
         ignoring = ignoring.drop("Intercept", errors="ignore")
     book.prose("## What the groups change\n\n### Ignoring the groups")
-    book.prose(writeup.without_groups(ignoring, level))
+    book.prose(writeup.without_groups(fit, ignoring, level))
     book.table(
         "without-groups",
         ignoring,
-        "The coefficients with the groups and without. The SE ratio is without over with.",
-        formats={"mixed": "", "pooled": "", "se_ratio": ".2f", "p_mixed": "p", "p_pooled": "p"},
+        "The coefficients with and without the groups, and their SEs as a ratio.",
+        formats={
+            "mixed": "",
+            "pooled": "",
+            "se_ratio": ".2f",
+            "p_mixed": "p",
+            "p_pooled": "p",
+        },
         headers={
             "mixed": "With groups",
             "pooled": "Without",
-            "se_ratio": "SE ratio",
+            "se_ratio": "SE without ÷ with",
             "p_mixed": "p with",
             "p_pooled": "p without",
         },
@@ -276,7 +293,7 @@ if mixed:
     book.record(random_terms=random_terms, omitted_slopes=slopes, icc=mb.icc(fit))
 
 # %%
-if mixed and len(effects) and fit.link not in ("identity", "inverse"):
+if len(effects) and two_means:
     averaged = mb.effect_sizes(fit, level, df, effects="averaged")
     book.prose("### Within a group, and across the population")
     book.prose(writeup.averaging(effects, averaged))
@@ -303,7 +320,7 @@ if rivals:
     comparison = mb.compare(*models, names=names)
     book.prose("## Rival models")
     for name, model in zip(names, models, strict=True):
-        book.prose("**{{name}}:** `{{model.formula}}`")
+        book.prose("**{{name}}:** `{{text}}`", name=name, text=model.formula)
     book.prose(writeup.rivals(comparison, len(shared), fit))
     book.table(
         "comparison",
@@ -324,10 +341,24 @@ book.prose(writeup.verdicts(diagnosis))
 book.figure(
     "diagnostics",
     plots.diagnostics(diagnosis),
-    "The checks. Points should keep to the grey band or line, and bars short of the dashed "
+    "Points should keep to the grey band or line, and bars stop short of the dashed "
     "line. {{diagnosis.method}}",
     alt="A panel for each check of the model.",
 )
+
+# %%
+if {"residuals", "variance", "random_effects"} & set(diagnosis.problems):
+    resampled = mb.cluster_intervals(fit, level, replicates, seed)
+    if resampled is not None:
+        book.prose(writeup.robustness(coefficients, resampled))
+        book.table(
+            "resampled",
+            resampled,
+            "The coefficients, with percentile intervals from resampling whole groups.",
+            formats=writeup.by_row(resampled),
+            headers=headers | {"method": "Interval"},
+        )
+        book.record(resampled=resampled)
 
 # %% [markdown]
 # ## Methods

@@ -43,6 +43,53 @@ def effect_sizes(
     options: dict[str, Any] = {"level": level, "df": df, "effects": effects}
     tables = [_of_column(fit, column, options) for column in fit.design.formula.predictors]
     table = pd.DataFrame([row for rows in tables for row in rows], columns=[*_LABELS, *_VALUES])
+    return _as_measured(fit, table)
+
+
+def adjusted_means(
+    fit: Fit, level: float = 0.95, df: str = "satterthwaite"
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`marginal_means` of every predictor in one table, and in another Tukey's comparisons of
+    every pair of levels, for factors with three to six. `averaged` is the mean over groups."""
+    means, pairs, seen = [], [], set()
+    options: dict[str, Any] = {"level": level, "df": df}
+    for column in fit.design.formula.predictors:
+        values, partners = _values(fit, column), _conditions(fit, column)
+        for by, places in _settings(partners):
+            found = _means(fit, column, values, by, options)
+            if (key := frozenset([column, *by])) not in seen:
+                seen.add(key)
+                ends = found.means[_VALUES[:3]]
+                if has_population_means(fit):
+                    averaged = _means(fit, column, values, by, options | {"effects": "averaged"})
+                    ends = ends.assign(averaged=averaged.means["estimate"])
+                labels = [(column, _label(value), place) for place in places for value in values]
+                means += [(*label, *row) for label, row in zip(labels, ends.values, strict=True)]
+            if column in fit.design.levels and 3 <= len(values) <= _MOST_PAIRED:
+                order = zip(*np.triu_indices(len(values), 1), strict=True)
+                names = [f"{_label(values[b])} vs {_label(values[a])}" for a, b in order]
+                labels = [(column, name, place) for place in places for name in names]
+                later_first = _on_link_scale(found.pairs(), found)[:, [0, 2, 1, 3]] * [
+                    -1,
+                    -1,
+                    -1,
+                    1,
+                ]
+                pairs += [(*label, *row) for label, row in zip(labels, later_first, strict=True)]
+    columns = ["predictor", "value", "where", *_VALUES[:3]]
+    table = pd.DataFrame(means, columns=columns + ["averaged"] * has_population_means(fit))
+    if measure(fit) == "ratio of geometric means":
+        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].astype(float))
+    return table, _as_measured(fit, pd.DataFrame(pairs, columns=[*_LABELS[:3], *_VALUES]))
+
+
+def has_population_means(fit: Fit) -> bool:
+    """Whether the mean over groups is finite, and other than the typical group's."""
+    return bool(fit.ngroups) and fit.link not in ("identity", "inverse")
+
+
+def _as_measured(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """From differences on the scale of the link."""
     table[_VALUES] = table[_VALUES].astype(float)
     if "ratio" in measure(fit):
         table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].clip(upper=700))
@@ -50,34 +97,13 @@ def effect_sizes(
     return table
 
 
-def adjusted_means(
-    fit: Fit, level: float = 0.95, df: str = "satterthwaite"
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`marginal_means` of every predictor in one table, and in another Tukey's comparisons of
-    every pair of levels, for factors with three to six."""
-    means, pairs, seen = [], [], set()
-    for column in fit.design.formula.predictors:
-        values, by = _values(fit, column), _conditions(fit, column)
-        found = _means(fit, column, values, by, {"level": level, "df": df})
-        where = [_where(by, cell) for cell in _cells(by)]
-        if (key := frozenset([column, *by])) not in seen:
-            seen.add(key)
-            labels = [(column, _label(value), place) for place in where for value in values]
-            ends = found.means[_VALUES[:3]].to_numpy()
-            means += [(*label, *row) for label, row in zip(labels, ends, strict=True)]
-        if column in fit.design.levels and 3 <= len(values) <= _MOST_PAIRED:
-            table = _on_link_scale(found.pairs(), found)
-            order = list(zip(*np.triu_indices(len(values), 1), strict=True))
-            names = [f"{_label(values[b])} vs {_label(values[a])}" for a, b in order]
-            labels = [(column, name, place) for place in where for name in names]
-            later_first = table[:, [0, 2, 1, 3]] * [-1, -1, -1, 1]
-            if "ratio" in measure(fit):
-                later_first[:, :3] = np.exp(later_first[:, :3].clip(max=700))
-            pairs += [(*label, *row) for label, row in zip(labels, later_first, strict=True)]
-    table = pd.DataFrame(means, columns=["predictor", "value", "where", *_VALUES[:3]])
-    if measure(fit) == "ratio of geometric means":
-        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].astype(float))
-    return table, pd.DataFrame(pairs, columns=[*_LABELS[:3], *_VALUES])
+def _settings(by: dict[str, list[Any]]) -> list[tuple[dict[str, list[Any]], list[str]]]:
+    """Averaged over the interacting columns, then at their values, with words for each cell."""
+    if not by:
+        return [({}, [""])]
+    # In the order of a reference grid, where the first column changes fastest.
+    words = [[f"{name} = {_label(value)}" for value in values] for name, values in by.items()]
+    return [({}, ["on average"]), (by, [", ".join(cell[::-1]) for cell in product(*words[::-1])])]
 
 
 class _Steps(NamedTuple):
@@ -90,10 +116,9 @@ class _Steps(NamedTuple):
 def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
     rows, by = [], _conditions(fit, column)
     for steps in _steps(fit, column):
-        for given in [{}, by] if by else [{}]:
+        for given, places in _settings(by):
             means = _means(fit, column, steps.values, given, options)
             found = _on_link_scale(means.pairs("none", steps.reference), means)
-            places = [_where(given, cell) if given else "on average" * bool(by) for cell in _cells(given)]
             labels = [
                 (column, words, place, steps.kind, *ends)
                 for place in places
@@ -105,7 +130,7 @@ def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
             weights = np.array([1, -1, -1, 1]) @ grid.contrasts()
             change = fit.contrast(weights, options["level"], options["df"])[_VALUES].iloc[0]
             ((name, ends),) = by.items()
-            place = f"{name} {_label(ends[1])} vs {_label(ends[0])}"
+            place = f"{name} = {_label(ends[1])} vs {_label(ends[0])}"
             rows.append((column, steps.words[0][0], place, "change", name, "", *change))
     return rows
 
@@ -114,13 +139,16 @@ def _steps(fit: Fit, column: str) -> list[_Steps]:
     values, data = _values(fit, column), fit.design.frame[column]
     if not _is_numeric(fit, column):
         base, *others = map(_label, values)
-        return [_Steps("level", values, values[0], [(f"{o} vs {base}", o, base) for o in others])]
+        # Alone in a sentence, a level such as 1 or True needs its column's name.
+        name = f"{column} = " * (data.dtype.kind in "iufb" or min(map(len, [base, *others])) < 2)
+        words = [(f"{other} vs {base}", name + other, name + base) for other in others]
+        return [_Steps("level", values, values[0], words)]
     if data.dtype.kind not in "Mm" and _is_straight(fit, column):
         span = float(data.max() - data.min())
         step = 1.0 if 2 <= span <= 100 else 10 ** np.floor(np.log10(span / 5))
         ends, size = [data.mean() - step / 2, data.mean() + step / 2], _label(step)
-        words = "per unit" if step == 1 else f"per {size}"
-        return [_Steps("slope", ends, ends[0], [(words, size, "")])]
+        per = "per unit" if step == 1 else f"per {size} units"
+        return [_Steps("slope", ends, ends[0], [(per, size, "")])]
     return [
         _Steps("stretch", [a, b], a, [(f"from {_label(a)} to {_label(b)}", _label(b), _label(a))])
         for a, b in zip(values, values[1:], strict=False)
@@ -174,15 +202,6 @@ def _on_link_scale(pairs: pd.DataFrame, means: MarginalMeans) -> np.ndarray:
         with np.errstate(divide="ignore"):
             values[:, :3] = np.log(values[:, :3])
     return values
-
-
-def _cells(by: dict[str, list[Any]]) -> list[tuple]:
-    """In the order of a reference grid: the first column changes fastest."""
-    return [cell[::-1] for cell in product(*reversed(by.values()))]
-
-
-def _where(by: dict[str, list[Any]], cell: tuple) -> str:
-    return ", ".join(f"{name} = {_label(value)}" for name, value in zip(by, cell, strict=True))
 
 
 def _label(value: Any) -> str:

@@ -5,7 +5,7 @@ from mixedbook.models import Fit
 
 
 def effort(fit: Fit) -> float:
-    """In units of one row of a random-intercept linear model, which is about 0.3 µs."""
+    """In units of one row of a random-intercept linear model, which is about 0.1 µs."""
     per_row = 1 + fit.problem.X.shape[1] ** 2 / 100
     if not isinstance(solution := fit.solution, MixedSolution):
         return fit.nobs * per_row * (1 if fit.family == "gaussian" else 2)

@@ -10,7 +10,6 @@ from mixedbook.formula import build_design, parse_formula
 from mixedbook.formula.table import as_frame, column_names
 
 _SKEWED = 0.5
-_FEW_LABELS = 12
 
 
 class FamilyChoice(NamedTuple):
@@ -28,14 +27,14 @@ def choose_family(
 ) -> FamilyChoice:
     """`family` if given. Otherwise binomial for two values or `cbind`, Poisson for whole numbers
     with a log offset, and Gaussian for measurements. What may be counts is refused."""
-    choice = FamilyChoice(family, "") if family else _infer(formula, data, link, event, weights)
+    choice = FamilyChoice(family, "") if family else _infer(formula, data, link, weights)
     get_family(choice.family, link)
     if event is not None and choice.family not in ("binomial", "quasibinomial"):
         raise InputError(f"An event applies only to the binomial family, not to {choice.family}.")
     return choice
 
 
-def _infer(formula: str, data: Any, link: str | None, event: Any, weights: Any) -> FamilyChoice:
+def _infer(formula: str, data: Any, link: str | None, weights: Any) -> FamilyChoice:
     frame = as_frame(data)
     parsed = parse_formula(formula, column_names(frame))
     name, alone = parsed.response, parsed.edited(terms=(), bars=(), offsets=(), intercept=True)
@@ -44,10 +43,11 @@ def _infer(formula: str, data: Any, link: str | None, event: Any, weights: Any) 
     try:
         build_design(alone, frame, family="binomial")
     except InputError:
+        # Words can only be outcomes, so the trouble with them as such is the one to report.
         first = frame[parsed.outcome.columns[0]]
-        if event is not None or (first.dtype == "str" and first.nunique() <= _FEW_LABELS):
-            if weights is None and not first.astype(str).str.contains(r"\d").any():
-                raise
+        is_words = parsed.outcome.kind == "name" and first.dtype.kind == "O"
+        if is_words and not first.drop_duplicates().astype(str).str.contains(r"\d").any():
+            raise
     else:
         return FamilyChoice("binomial", f"{name} takes two values")
     if link in Binomial.links:

@@ -14,7 +14,7 @@ from mixedbook.inference.comparison import compare
 from mixedbook.inference.effort import effort
 from mixedbook.models import Fit
 
-_MOST_EFFORT = 8e6  # for one refit
+_MOST_EFFORT = 5e7  # for one refit
 _EFFORT_ON_SLOPES = 1e6
 _MOST_SLOPES, _FEWEST_GROUPS, _FEWEST_ROWS = 4, 6, 3
 _TEST = ["statistic", "df", "p_value", "reference"]
@@ -99,9 +99,9 @@ def _candidates(fit: Fit) -> Iterator[tuple[Bar, Term, str]]:
             bars = [bar for bar in design.formula.bars if bar.group.label == factor.name]
             sloped = {name for bar in bars for own in bar.terms for name in own.variables}
             roomy = _FEWEST_GROUPS <= factor.n_levels <= fit.nobs / (_FEWEST_ROWS + len(sloped))
-            if roomy and len(factor.names) < 3 and sloped.isdisjoint(term.variables):
-                if _varies_within(design.X[design.terms[term.label]][0], factor):
-                    yield bars[0], term, names[0]
+            absent = len(factor.names) < 3 and sloped.isdisjoint(term.variables)
+            if roomy and absent and _varies_within(design.X[design.terms[term.label]][0], factor):
+                yield bars[0], term, names[0]
 
 
 def _varies_within(values: np.ndarray, factor: GroupingFactor) -> bool:

@@ -36,7 +36,12 @@ def _histogram(axes: Axes, fit: "Fit") -> None:
     design, grey = fit.design, style.colour("data")
     y, label = design.y, design.formula.response
     if fit.event is not None:
-        axes.bar(["other", shortened(fit.event, 14)], np.bincount(y.astype(int)), 0.6, color=grey)
+        axes.bar(
+            [f"not {shortened(fit.event, 10)}", shortened(fit.event, 14)],
+            np.bincount(y.astype(int)),
+            0.6,
+            color=grey,
+        )
     else:
         label = label if design.trials is None else response_label(design, fit.family)
         count = int(np.clip(np.sqrt(len(y)) * 1.5, 8, 40))

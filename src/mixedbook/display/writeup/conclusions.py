@@ -1,97 +1,39 @@
-"""The effects as sentences, and the reasons to doubt them."""
+"""The effects as sentences."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from mixedbook.display.formats import count, number, p_value
+from mixedbook.display.formats import count, p_value
+from mixedbook.display.plots.labels import response_label
 from mixedbook.display.templates import Text, join, text
+from mixedbook.display.writeup.phrases import bullets, with_interval
 
 if TYPE_CHECKING:
-    from mixedbook.inference.diagnostics import Diagnosis
     from mixedbook.models import Fit
 
 _MOST_PREDICTORS, _MOST_QUOTED = 8, 4
-_MUCH_DROPPED = 0.05
-_RARE_EVENTS = 10  # for each coefficient
 
 
-def findings(fit: "Fit", effects: pd.DataFrame, tests: pd.DataFrame, level: float = 0.95) -> Text:
-    """A list with an item for each predictor, from `effect_sizes` and a type 2 `anova`."""
+def findings(
+    fit: "Fit",
+    effects: pd.DataFrame,
+    tests: pd.DataFrame,
+    level: float = 0.95,
+    others: Sequence[Text] = (),
+) -> Text:
+    """A list with an item for each predictor, from `effect_sizes` and a type 2 `anova`, and then
+    any `others`."""
     writer = _Writer(fit, effects, tests, level)
     columns = list(fit.design.formula.predictors)
     if not columns:
-        return text("The model has no predictors. It describes how {{writer.response}} varies.")
+        return bullets([writer.overall(), *others])
     items = [writer.about(column) for column in columns[:_MOST_PREDICTORS]]
     if rest := columns[_MOST_PREDICTORS:]:
         items.append(text("The table gives the other {{n}}.", n=count(len(rest), "predictor")))
-    return bullets(items)
-
-
-def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = None) -> list[Text]:
-    """Whatever changes how far the findings can be trusted, the gravest first."""
-    found: list[Any] = [note for note in fit.notes if not note.startswith(f"Dropped {_lost(fit):,} of")]
-    for row in [] if slopes is None else missed_slopes(slopes).itertuples():
-        found.append(
-            text(
-                "The effect of {{row.term}} differs between groups of {{row.group}} ({{p}}), which "
-                "the model does not allow. With `{{row.written}}` its standard error would be "
-                "{{row.se_ratio:.1f}} times as large.",
-                p=p_value(row.p_value),
-            )
-        )
-    told = {"separation"} | ({"collinearity"} if fit.aliased else set())
-    found += [diagnosis[name].finding for name in diagnosis.problems if name not in told]
-    if fit.event is not None:
-        events, weights = fit.design.y @ fit.design.weights, fit.design.weights.sum()
-        rarer, slopes_fitted = min(events, weights - events), len(fit.params) - 1
-        if rarer < _RARE_EVENTS * slopes_fitted:
-            found.append(
-                f"The rarer outcome occurs only {rarer:,.0f} times, for "
-                f"{count(slopes_fitted, 'coefficient')}, so estimates may be exaggerated."
-            )
-    if _lost(fit) > _MUCH_DROPPED * fit.design.n_read:
-        found.append(
-            f"{_lost(fit):,} of {fit.design.n_read:,} rows ({_lost(fit) / fit.design.n_read:.0%}) "
-            "were left out. The results are biased if the chance of that depends on the response "
-            "in a way that the model does not capture."
-        )
-    return [join([item]) for item in found]
-
-
-def missed_slopes(slopes: pd.DataFrame) -> pd.DataFrame:
-    """Those of `omitted_slopes` that are both clear and of consequence."""
-    return slopes[(slopes["p_value"] < 0.01) & (slopes["se_ratio"] > 1.15)]
-
-
-def bullets(items: list[Text]) -> Text:
-    return join([Text(("- ",)) + item for item in items], "\n")
-
-
-def estimate_spec(row: Any, ratio: bool) -> str:
-    """Decimals that show two digits of the interval's width."""
-    ends = np.array([row.estimate, row.lower, row.upper])
-    if not np.isfinite(ends).all() or abs(ends).max() > 1e7 or not row.upper > row.lower:
-        return ""
-    smallest = min(row.upper - row.lower, row.lower if ratio else np.inf)
-    if smallest < 1e-6:
-        return ""
-    decimals = max(1 - int(np.floor(np.log10(smallest))), 2 * (ratio and row.estimate < 10), 0)
-    return f",.{decimals}f"
-
-
-def with_interval(row: Any, ratio: bool, before: str = "", inside: str = "{}") -> str:
-    """As "1.20 (0.85 to 1.55)", with words `before` the bracket and `inside` it."""
-    if np.isnan(row.estimate):
-        return number(row.estimate)
-    spec = estimate_spec(row, ratio)
-    ends = f"{number(row.lower, spec)} to {number(row.upper, spec)}"
-    return f"{number(row.estimate, spec)}{before} ({inside.format(ends)})"
-
-
-def _lost(fit: "Fit") -> int:
-    return fit.design.n_read - fit.nobs
+    return bullets([*items, *others])
 
 
 class _Writer:
@@ -109,14 +51,32 @@ class _Writer:
             "ratio of geometric means": "typical",
         }.get(self.measure, "the chance of" if fit.design.trials is not None else "mean")
         self.subject, self.plural = f"{noun} {self.response}", noun == "the odds of"
+        self.contrasted: set[frozenset[str]] = set()
         self.opening = self.subject[0].upper() + self.subject[1:]
+
+    def overall(self) -> Text:
+        """Of a model without predictors."""
+        fit = self.fit
+        ends = fit.coefficient_table(1 - self.alpha)[["estimate", "lower", "upper"]].dropna()
+        if ends.empty:
+            return text("The model has no fixed effect.")
+        ends.iloc[0] = fit.distribution.link.inverse(ends.iloc[0].to_numpy())
+        ends.iloc[0, 1:] = np.sort(ends.iloc[0, 1:])
+        return text(
+            "**Overall.** The mean of {{what}}{{where}} is {{figures}}.",
+            what=response_label(fit.design, fit.family),
+            where=" in a typical group" * (bool(fit.ngroups) and fit.link != "identity"),
+            figures=self._figures(next(ends.itertuples())),
+        )
 
     def about(self, column: str) -> Text:
         rows = self.effects[self.effects["predictor"] == column]
         overall = rows[rows["where"].isin(["", "on average"])]
         terms = [t for t in self.fit.design.formula.terms if column in t.variables]
         p = {t: self.tests["p_value"][t.label] for t in terms}
-        joint = sorted((t for t in terms if len(t.variables) > 1), key=lambda t: np.nan_to_num(p[t], nan=2))
+        joint = sorted(
+            (t for t in terms if len(t.variables) > 1), key=lambda t: np.nan_to_num(p[t], nan=2)
+        )
         own = [p[t] for t in terms if len(t.variables) == 1]
         parts = [text("**{{column}}.**")]
         if not joint or not p[joint[0]] < self.alpha:
@@ -177,10 +137,14 @@ class _Writer:
         if given["comparison"].nunique() > 1 or len(given) > _MOST_QUOTED:
             return lead + text(" The table gives each case.")
         parts = [lead, self._listed(given, "where")]
-        for row in change.itertuples():
-            word = "ratio" if self.ratio else "difference"
-            figures = self._figures(row)
-            parts.append(text("The {{w}} of the second to the first is {{f}}." if self.ratio else "The second less the first is {{f}}.", w=word, f=figures))
+        # The two predictors of an interaction would each tell of the same contrast.
+        pair = frozenset([*others, given["predictor"].iloc[0]])
+        is_sharper = given["kind"].iloc[0] == "slope" or not self._has_slope(others)
+        if len(change) and is_sharper and pair not in self.contrasted:
+            self.contrasted.add(pair)
+            figures = self._figures(next(change.itertuples()))
+            how = "a factor of " * self.ratio
+            parts.append(text("The two differ by {{how}}{{figures}}.", how=how, figures=figures))
         return join(parts, " ")
 
     def _listed(self, rows: pd.DataFrame, by: str) -> Text:
@@ -190,21 +154,26 @@ class _Writer:
             return text("")
         first = known.iloc[0]
         if len(known) > _MOST_QUOTED:
-            low, high = known.iloc[[known["estimate"].argmin(), known["estimate"].argmax()]].itertuples()
+            low, high = known.iloc[
+                [known["estimate"].argmin(), known["estimate"].argmax()]
+            ].itertuples()
             return text(
-                "Against {{first.second}}, the {{name}} runs from {{a}} for {{low.first}} to {{b}} "
-                "for {{high.first}}.",
+                "Compared with {{low.second}}, the {{name}} runs from {{a}} for {{low.first}} "
+                "to {{b}} for {{high.first}}.",
                 a=self._figures(low),
                 b=self._figures(high),
-                first=low,
                 low=low,
                 high=high,
             )
         if by == "where":
-            said = first["comparison"] if first["kind"] != "level" else f"for {first['comparison']}"
+            said = first["comparison"]
+            if first["kind"] == "level":
+                said = f"for {first['first']} against {first['second']}"
+            if first["kind"] == "slope" and name == "difference":
+                name = "change"
             lead, tails = f"The {name} {said} is", [f"where {place}" for place in known["where"]]
         elif first["kind"] == "level":
-            lead, tails = f"Against {first['second']}, the {name} is", "for " + known["first"]
+            lead, tails = f"Compared with {first['second']}, the {name} is", "for " + known["first"]
         else:
             lead, tails = f"The {name} is", known["comparison"]
         quoted = [
@@ -213,10 +182,15 @@ class _Writer:
         ]
         return text("{{lead}} {{quoted}}.", lead=lead, quoted=quoted)
 
+    def _has_slope(self, columns: list[str]) -> bool:
+        return bool(self.effects["kind"][self.effects["predictor"].isin(columns)].eq("slope").any())
+
     def _higher(self, row: Any) -> bool:
         return bool(row.estimate > self.ratio) != (self.fit.link == "inverse")
 
-    def _figures(self, row: Any, named: bool = False, with_p: bool = False, explained: bool = True) -> str:
+    def _figures(
+        self, row: Any, named: bool = False, with_p: bool = False, explained: bool = True
+    ) -> str:
         step = f" {row.comparison}" * (named and row.kind == "slope")
         name = f"{self.measure} " * (named and not (step and self.measure == "difference"))
         inside = f"{self.level} CI " * explained + "{}" + f", {p_value(row.p_value)}" * with_p

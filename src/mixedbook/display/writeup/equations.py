@@ -22,7 +22,8 @@ _LINKS = {
 }
 _LAWS = {
     "poisson": r"\sim \text{Poisson}(\mu_i)",
-    "negative_binomial": r"\sim \text{NegBin}(\mu_i, \theta), \quad \text{variance } \mu_i + \mu_i^2 / \theta",
+    "negative_binomial": r"\sim \text{NegBin}(\mu_i, \theta), \quad "
+    r"\text{variance } \mu_i + \mu_i^2 / \theta",
     "gamma": r"\sim \text{Gamma}(\mu_i, \theta), \quad \text{variance } \mu_i^2 / \theta",
     "quasipoisson": r"\text{ has mean } \mu_i \text{ and variance } \phi \mu_i",
     "quasibinomial": r"\text{ has mean } \mu_i \text{ and variance } \phi \mu_i (1 - \mu_i) / n_i",
@@ -51,6 +52,8 @@ def notation(fit: "Fit") -> Text:
     else:
         y = text("{{outcome.label}} in row $i$")
     parts = [text("Here $y_i$ is {{y}}.", y=y)]
+    if fit.distribution.has_shape:
+        parts.append(_tex(r"The shape is $\theta$."))
     if _weighted(fit):
         parts.append(_tex("The row's weight is $w_i$."))
     for k, factor in enumerate(design.factors):
@@ -61,7 +64,11 @@ def notation(fit: "Fit") -> Text:
     if any(len(term.parts) > 1 for term in design.formula.terms):
         parts.append(_tex("A colon between names is their product."))
     if design.levels:
-        parts.append(_tex("A category enters as an indicator, 1 in its rows and 0 elsewhere.") if _by_indicators(fit) else _tex(""))
+        parts.append(
+            _tex("A category enters as an indicator, 1 in its rows and 0 elsewhere.")
+            if _by_indicators(fit)
+            else _tex("")
+        )
     return join(parts, " ")
 
 
@@ -101,7 +108,9 @@ def _fixed(fit: "Fit") -> Iterator[tuple[Text, int]]:
         elif len(names) == 1:
             yield _named(rf"\beta_{{{number}}}", names[0])
         elif names:
-            yield _named(rf"\boldsymbol{{\beta}}_{{{number}:{number + len(names) - 1}}}^\top", label)
+            yield _named(
+                rf"\boldsymbol{{\beta}}_{{{number}:{number + len(names) - 1}}}^\top", label
+            )
         number += len(names)
     for offset in design.formula.offsets:
         yield _named("", offset.parts[0].label)
@@ -128,7 +137,7 @@ def _laws(position: int, factor: "GroupingFactor") -> Iterator[str]:
         elif size == 2:
             across = rf"\rho_{letter} {taus[0]} {taus[1]}"
             matrix = _matrix(f"{taus[0]}^2 & {across}", f"{across} & {taus[1]}^2")
-            yield rf"{_matrix(*own)} &\sim \text{{Normal}}\left({_matrix('0', '0')}, {matrix}\right)"
+            yield rf"{_matrix(*own)} &\sim \text{{Normal}}\left(\mathbf{{0}}, {matrix}\right)"
         else:
             vector = rf"({own[0]}, \ldots, {own[-1]})"
             yield rf"{vector} &\sim \text{{Normal}}(\mathbf{{0}}, \Sigma_{letter})"

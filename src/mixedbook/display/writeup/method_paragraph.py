@@ -67,14 +67,23 @@ def methods(
     if weights:
         parts.append(text("Rows were weighted by {{weights}}."))
     if fit.ngroups:
-        layout = "".join(f"; {pair}" for pair in notes.structure(fit)).replace(" is ", " was ", 1)
+        layout = "".join(f"; {pair}" for pair in notes.structure(fit))
+        layout = layout.replace(" is nested in ", " was nested in ").replace(
+            " are crossed", " were crossed"
+        )
         parts.append(text("The model had {{effects}}{{l}}.", effects=_random(fit), l=layout))
     lost = fit.design.n_read - fit.nobs
     rows = f"all {fit.nobs:,} observations"
     if lost:
-        why = "missing values" if all(r.startswith("missing") for r in fit.dropped) else "missing values or no weight"
+        why = (
+            "missing values"
+            if all(r.startswith("missing") for r in fit.dropped)
+            else "missing values or no weight"
+        )
         rows = f"{fit.nobs:,} of {fit.design.n_read:,} observations, omitting those with {why}"
-    method = "least squares" if fit.family == "gaussian" and not fit.ngroups else notes.estimation(fit)
+    method = (
+        "least squares" if fit.family == "gaussian" and not fit.ngroups else notes.estimation(fit)
+    )
     method = method.replace("REML", "restricted maximum likelihood (REML)")
     parts.append(text("It was fitted by {{method}} to {{rows}}.", rows=rows))
     parts.append(text("{{t}}", t=_inference(fit, f"{100 * level:g}%", df, intervals)))
@@ -103,7 +112,11 @@ def _random(fit: "Fit") -> list[Text]:
         slopes = [term.label for bar in bars for term in bar.terms]
         kinds = [text("intercepts")] * ("Intercept" in factor.names)
         kinds += [text("slopes of {{slopes}}", slopes=slopes)] * bool(slopes)
-        joint = "correlated " if len(factor.blocks) == 1 else "uncorrelated " * (max(factor.blocks) == 1)
+        joint = (
+            "correlated "
+            if len(factor.blocks) == 1
+            else "uncorrelated " * (max(factor.blocks) == 1)
+        )
         joint *= len(factor.names) > 1
         size = f"{factor.name} ({factor.n_levels:,} groups)"
         found.append(text("{{j}}random {{kinds}} for {{size}}", j=joint, size=size))

@@ -15,9 +15,7 @@ def collinearity(fit: Fit) -> Check:
     Products and powers of a variable are left aside: their overlap depends only on its origin."""
     table = _inflation(fit)
     if fit.aliased:
-        finding = (
-            f"Other columns fully determine {_listed(fit.aliased)}, which the fit omits."
-        )
+        finding = f"Other columns determine {_listed(fit.aliased)}, which the fit omits."
         advice = "Remove the redundant term, or merge levels so that no combination is empty."
         return Check(PROBLEM, finding, advice, "VIF", np.inf, data=table)
     if table.empty:

@@ -46,7 +46,7 @@ def influence(fit: Fit) -> Check:
         return Check(SKIPPED, f"There are fewer than {_FEWEST} groups.")
     table = pd.concat(tables, ignore_index=True)
     table["p_value"] = np.minimum(table["p_value"] * len(table) * watched.sum(), 1)
-    return _verdict(table, bool(fit.ngroups))
+    return _verdict(table, fit)
 
 
 def _degrees_of_freedom(fit: Fit) -> np.ndarray:
@@ -136,12 +136,14 @@ def _summarise(
     )
 
 
-def _verdict(table: pd.DataFrame, grouped: bool) -> Check:
+def _verdict(table: pd.DataFrame, fit: Fit) -> Check:
     large, size = table.pop("large"), table["shift"].abs()
     table["outlying"] = large & (table["p_value"] < LEVEL)
     worst = table.loc[size[table["outlying"] | ~table["outlying"].any()].idxmax()]
     verdict = PROBLEM if worst["outlying"] else SLIGHT if size.max() > _SHIFT else OK
-    unit, who = "group" if grouped else "row", f"{worst['group']} {worst['level']}"
+    unit, who = "group", f"{worst['group']} {worst['level']}"
+    if not fit.ngroups:
+        unit, who = "row", fit.design._table.row(int(table.index.get_loc(worst.name)))
     move = f"{worst['term']} by {abs(worst['shift']):.2f} standard errors"
     ends = f"from {worst['estimate']:.3g} to about {worst['without']:.3g}".replace(" -", " −")
     others = int(table["outlying"].sum()) - 1

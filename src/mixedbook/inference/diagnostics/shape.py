@@ -113,9 +113,11 @@ def _remedy(data: Completion, test: pd.Series) -> str:
         return "Model the logarithm of the response, or use the gamma family."
     if test["measure"] == "skewness" or test["size"] < 0:
         return "Look for a floor or ceiling in the response, or an omitted predictor."
+    largest = data.fit.design._table.row(data.rows[abs(data.residuals.mean(axis=0)).argmax()])
     return (
-        "Check the rows with the largest residuals for errors. If they are sound, confirm the "
-        "intervals with a bootstrap by cluster, which does not assume normality."
+        f"Check the rows with the largest residuals for errors, starting with {largest}. If they "
+        "are sound, confirm the intervals with a bootstrap by cluster, which does not assume "
+        "normality."
     )
 
 

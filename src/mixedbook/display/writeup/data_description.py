@@ -1,4 +1,4 @@
-"""The columns and the groups, as the model understood them."""
+"""The rows, columns and groups, as the model understood them."""
 
 from typing import TYPE_CHECKING
 
@@ -8,11 +8,32 @@ import pandas as pd
 from mixedbook.data.cells import label_of
 from mixedbook.display.formats import count, number
 from mixedbook.display.plots.selection import shortened
+from mixedbook.display.templates import Text, join, text
+from mixedbook.models import notes
 
 if TYPE_CHECKING:
     from mixedbook.models import Fit
 
-_MOST_LEVELS = 6
+_MOST_LEVELS, _FEW_CODES = 6, 6
+
+
+def scope(fit: "Fit") -> Text:
+    """Such as "180 rows in 18 groups of Subject"."""
+    groups = [f"{n:,} groups of {name}" for name, n in fit.ngroups.items()]
+    rows = count(fit.nobs, "row")
+    return text("{{rows}} in {{groups}}") if groups else text("{{rows}}", rows=rows)
+
+
+def rows_used(fit: "Fit") -> Text:
+    if not fit.dropped:
+        return text("All {{fit.design.n_read:,}} rows were used.")
+    reasons = [f"{n:,} for {reason}" for reason, n in fit.dropped.items()]
+    once = " A row is counted under its first reason." * (len(reasons) > 1)
+    return text(
+        "Of the {{fit.design.n_read:,}} rows read, {{fit.nobs:,}} were used. The others were left out: "
+        "{{reasons}}.{{once}}",
+        once=once,
+    )
 
 
 def columns(fit: "Fit", weights: str | None = None) -> pd.DataFrame:
@@ -51,7 +72,9 @@ def _described(fit: "Fit", name: str, roles: list[str]) -> tuple[str, str]:
             listed[0] = f"{listed[0][:-1]}, the reference)"
         more = len(levels) - len(listed)
         return f"{len(levels):,} categories", ", ".join(listed) + f" and {more:,} more" * (more > 0)
-    ends = f"{number(values.min())} to {number(values.max())}"
+    ends = " to ".join(
+        number(end, "" if end % 1 == 0 else ".5g") for end in values.agg(["min", "max"])
+    )
     kind = "whole numbers" if (values % 1 == 0).all() else "numbers"
     return kind, f"{ends}; mean {number(values.mean())}, SD {number(values.std())}"
 
@@ -71,3 +94,26 @@ def groups(fit: "Fit") -> pd.DataFrame:
     sizes = {factor.name: np.bincount(factor.codes) for factor in fit.design.factors}
     rows = [(name, len(n), n.min(), np.median(n), n.max()) for name, n in sizes.items()]
     return pd.DataFrame(rows, columns=["Factor", "Groups", "Smallest", "Median size", "Largest"])
+
+
+def structure(fit: "Fit") -> Text:
+    """Nested or crossed, and numbers that may be codes."""
+    design, parts = fit.design, []
+    if pairs := notes.structure(fit):
+        parts.append(text("In these data {{pairs}}."))
+    if any(pair.endswith("are crossed") for pair in pairs):
+        advice = "If instead the labels start again in each outer group, nest them with `/`."
+        parts.append(text(advice))
+    for name in design.formula.predictors:
+        values = design.frame[name]
+        if name not in design.levels and values.dtype.kind in "iuf":
+            distinct = np.sort(values.unique())
+            if 2 < len(distinct) <= _FEW_CODES and (distinct == np.arange(len(distinct)) + 1).all():
+                parts.append(
+                    text(
+                        "The values 1 to {{n}} of {{name}} were taken as amounts; if they are "
+                        "codes for categories, put the column inside `factor()`.",
+                        n=len(distinct),
+                    )
+                )
+    return join(parts, " ")

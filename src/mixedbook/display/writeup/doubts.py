@@ -1,0 +1,105 @@
+"""What the checks found, and how far it should shake the findings."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mixedbook.display.formats import count, p_value
+from mixedbook.display.templates import Text, join, text
+from mixedbook.display.writeup.phrases import between, bullets, some
+
+if TYPE_CHECKING:
+    from mixedbook.inference.diagnostics import Diagnosis
+    from mixedbook.models import Fit
+
+_MUCH_DROPPED = 0.05
+_RARE_EVENTS = 10  # for each coefficient
+
+
+def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = None) -> list[Text]:
+    """Whatever changes how far the findings can be trusted, the gravest first."""
+    found: list[Any] = [
+        note for note in fit.notes if not note.startswith(f"Dropped {_lost(fit):,} of")
+    ]
+    for row in [] if slopes is None else missed_slopes(slopes).itertuples():
+        found.append(
+            text(
+                "The effect of {{row.term}} differs between groups of {{row.group}} ({{p}}), which "
+                "the model does not allow. With `{{row.written}}` its standard error would be "
+                "{{row.se_ratio:.1f}} times as large.",
+                p=p_value(row.p_value),
+            )
+        )
+    told = {"separation"} | ({"collinearity"} if fit.aliased else set())
+    # Overdispersion sets off the other checks of counts, so it goes first.
+    failed = sorted(diagnosis.problems, key=lambda name: name != "dispersion")
+    found += [diagnosis[name].finding for name in failed if name not in told]
+    if fit.event is not None:
+        events, weights = fit.design.y @ fit.design.weights, fit.design.weights.sum()
+        rarer, slopes_fitted = min(events, weights - events), len(fit.params) - 1
+        if rarer < _RARE_EVENTS * slopes_fitted:
+            found.append(
+                f"The rarer outcome occurs only {rarer:,.0f} times, for "
+                f"{count(slopes_fitted, 'coefficient')}, so estimates may be exaggerated."
+            )
+    if _lost(fit) > _MUCH_DROPPED * fit.design.n_read:
+        found.append(
+            f"{_lost(fit):,} of {fit.design.n_read:,} rows ({_lost(fit) / fit.design.n_read:.0%}) "
+            "were left out. The results are biased if the chance of that depends on the response "
+            "in a way that the model does not capture."
+        )
+    return [join([item]) for item in found]
+
+
+def missed_slopes(slopes: pd.DataFrame) -> pd.DataFrame:
+    """Those of `omitted_slopes` that are both clear and of consequence."""
+    return slopes[(slopes["p_value"] < 0.01) & (slopes["se_ratio"] > 1.15)]
+
+
+def verdicts(diagnosis: "Diagnosis") -> Text:
+    """A list of the checks, faults first."""
+    words = {
+        "problem": "a problem",
+        "possible": "a possible problem",
+        "slight": "slight",
+        "ok": "no fault found",
+    }
+    table = diagnosis.table
+    return bullets(
+        [
+            text(
+                "**{{r.check}}: {{word}}.** {{r.finding}} {{next}}",
+                r=row,
+                word=word,
+                next=text("*Next:* {{a}}", a=row.advice) if row.advice else "",
+            )
+            for verdict, word in words.items()
+            for row in table[table["verdict"] == verdict].itertuples()
+        ]
+    )
+
+
+def robustness(coefficients: pd.DataFrame, resampled: pd.DataFrame) -> Text:
+    """Whether the intervals of `cluster_intervals` bear out the model's own."""
+    both = [
+        table.drop("Intercept", errors="ignore") if len(table) > 1 else table
+        for table in (coefficients, resampled)
+    ]
+    own, drawn = (table["upper"] - table["lower"] for table in both)
+    clear = [table["lower"] * table["upper"] > 0 for table in both]
+    changed = some(own.index[clear[0] != clear[1]])
+    return text(
+        "As a check that assumes neither normality nor equal variances, whole groups were "
+        "resampled (@tbl-resampled). The intervals are {{ratios}} times as wide as the "
+        "model's, and "
+        + (
+            "they differ on whether {{changed}} could be zero."
+            if changed
+            else "agree on which coefficients could be zero."
+        ),
+        ratios=between(drawn / own),
+    )
+
+
+def _lost(fit: "Fit") -> int:
+    return fit.design.n_read - fit.nobs

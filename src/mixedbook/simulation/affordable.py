@@ -1,0 +1,84 @@
+"""Intervals by the best method that the size of the model allows."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from mixedbook.errors import InputError, ModelWarning
+from mixedbook.inference.arguments import check_fit
+from mixedbook.inference.effort import effort
+from mixedbook.inference.intervals import profile, wald_intervals
+from mixedbook.inference.parameters import parameters_of
+from mixedbook.inference.variance_shares import icc
+from mixedbook.models import Fit
+from mixedbook.simulation.bootstrapping import bootstrap
+from mixedbook.simulation.draws import Bootstrap
+
+_EFFORT_ON_PROFILES = 3e7  # for a fit, times the parameters
+_EFFORT_ON_BOOTSTRAP = 2.5e7
+_REPLICATES = (1000, 500)
+_UNBATCHED = 10_000  # what a refit costs beyond its rows, when it cannot share them
+_FEWEST_CLUSTERS = 15
+
+
+def variance_intervals(
+    fit: Fit, level: float = 0.95, replicates: int | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """Each SD, correlation, shape and ICC: estimate, lower, upper, method.
+
+    Intervals are by profile likelihood, or Wald's for a large model. Those of ICCs are by
+    parametric bootstrap: with `replicates` if given, or else as many as are cheap, perhaps none.
+    """
+    check_fit(fit)
+    affordable = effort(fit) * len(parameters_of(fit, "variance")) <= _EFFORT_ON_PROFILES
+    table = (profile if affordable else wald_intervals)(fit, "variance", level)
+    if not fit.ngroups:
+        return table
+    shares = icc(fit).rename("icc({})".format).to_frame("estimate")
+    shares = shares.assign(lower=np.nan, upper=np.nan, method="none")
+    if (latent := fit.distribution.link.latent_variance) and _has_one_intercept(fit):
+        # The ICC then rises with the one SD, so the ends of the two intervals correspond.
+        variances = table[["lower", "upper"]].to_numpy() ** 2
+        shares[["lower", "upper"]] = 1 - latent / (variances + latent)
+        shares["method"] = table["method"].iloc[0]
+    elif drawn := _bootstrap(fit, "parametric", replicates, seed):
+        shares[["lower", "upper", "method"]] = _ends(drawn, shares.index, level)
+    return pd.concat([table, shares]).rename_axis("parameter")
+
+
+def cluster_intervals(
+    fit: Fit, level: float = 0.95, replicates: int | None = None, seed: int = 0
+) -> pd.DataFrame | None:
+    """The coefficients with intervals from a bootstrap by cluster, which assumes only that the
+    outermost groups are independent. None if they are crossed or few, or the cost is too high."""
+    check_fit(fit)
+    if min(fit.ngroups.values(), default=0) < _FEWEST_CLUSTERS:
+        return None
+    if not (drawn := _bootstrap(fit, "cluster", replicates, seed)):
+        return None
+    return fit.params.to_frame().join(_ends(drawn, fit.params.index, level))
+
+
+def _has_one_intercept(fit: Fit) -> bool:
+    return [factor.names for factor in fit.design.factors] == [("Intercept",)]
+
+
+def _bootstrap(fit: Fit, method: str, replicates: int | None, seed: int) -> Bootstrap | None:
+    if replicates is None:
+        each = effort(fit) + (_UNBATCHED if method == "cluster" else 0)
+        replicates = next((n for n in _REPLICATES if n * each <= _EFFORT_ON_BOOTSTRAP), 0)
+    if not replicates or fit.separated:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore", category=ModelWarning):
+            return bootstrap(fit, replicates, seed, method=method, progress=False)
+    except InputError:  # crossed clusters, or survey weights that give nothing to simulate from
+        return None
+
+
+def _ends(drawn: Bootstrap, names: pd.Index, level: float) -> pd.DataFrame:
+    asked = len(drawn.draws)
+    used = [f"{n:,} of " * (n < asked) + f"{asked:,}" for n in drawn.draws[names].count()]
+    ends = drawn.conf_int(1 - level).loc[names]
+    return ends.assign(method=[f"bootstrap, {n} refits" for n in used])

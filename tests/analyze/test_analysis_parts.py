@@ -1,0 +1,171 @@
+"""The pieces of an analysis, against closed forms and direct fits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mixedbook as mb
+from mixedbook import writeup
+from mixedbook.inference import random_terms
+from mixedbook.simulation import affordable
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixedbook.ModelWarning")
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng = np.random.default_rng(1)
+    patient, week = np.repeat(np.arange(40), 6), np.tile(np.arange(6), 40)
+    drug, own = patient % 2, rng.normal(size=(2, 40))[:, patient]
+    eta = own[0] + (0.2 - 0.9 * drug + 0.5 * own[1]) * week
+    return pd.DataFrame(
+        {
+            "pain": 20 + eta + rng.normal(size=240),
+            "cured": np.where(rng.logistic(size=240) + own[0] < drug, "yes", "no"),
+            "visits": rng.poisson(np.exp(own[0] / 2)),
+            "score": rng.binomial(10, 0.5, 240),
+            "arm": np.where(drug, "drug", "placebo"),
+            "site": np.array(list("abc"))[patient % 3],
+            "income": rng.uniform(0, 80_000, 240),
+            "week": week,
+            "patient": patient,
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("pain ~ arm", "gaussian"),
+        ("score ~ arm", "gaussian"),
+        ("cured ~ arm", "binomial"),
+        ("I(visits > 0) ~ arm", "binomial"),
+        ("cbind(score, 10 - score) ~ arm", "binomial"),
+        ("visits ~ arm + offset(log(income))", "poisson"),
+        ("log1p(visits) ~ arm", "gaussian"),
+    ],
+)
+def test_the_family_follows_from_the_response(trial, formula, family):
+    choice = mb.choose_family(formula, trial)
+    assert choice.family == family
+    assert choice.reason
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "cause"),
+    [
+        ("visits ~ arm", {}, "--family"),
+        ("I(score / 10) ~ arm", {"weights": "week"}, "--family"),
+        ("site ~ arm", {}, "two values"),
+        ("pain ~ arm", {"link": "log"}, "no log link"),
+        ("pain ~ arm", {"family": "gaussian", "event": "1"}, "only to the binomial"),
+    ],
+)
+def test_an_ambiguous_or_impossible_family_is_refused(trial, formula, options, cause):
+    with pytest.raises(mb.InputError, match=cause):
+        mb.choose_family(formula, trial, **options)
+
+
+def test_effects_in_an_interaction_are_the_separate_lines(trial):
+    effects = mb.effect_sizes(mb.glm("pain ~ arm * week", trial)).set_index(["predictor", "where"])
+    drug, placebo = (np.polyfit(rows["week"], rows["pain"], 1) for _, rows in trial.groupby("arm"))
+    expected = {
+        ("week", "arm = drug"): drug[0],
+        ("week", "arm = placebo"): placebo[0],
+        ("week", "on average"): (drug[0] + placebo[0]) / 2,
+        ("week", "arm = placebo vs drug"): placebo[0] - drug[0],
+        ("arm", "week = 5"): np.polyval(placebo - drug, 5),
+    }
+    assert effects["estimate"][list(expected)].tolist() == pytest.approx(list(expected.values()))
+
+
+def test_effects_do_not_depend_on_coding_or_scaling(trial):
+    plain = mb.effect_sizes(mb.glm("pain ~ site * week + income", trial))
+    recoded = mb.effect_sizes(mb.glm("pain ~ C(site, Sum) * scale(week) + scale(income)", trial))
+    pd.testing.assert_frame_equal(plain, recoded)
+    assert plain["comparison"].iloc[-1] == "per 10000 units"
+
+
+def test_an_odds_ratio_is_the_cross_product_with_woolf_s_interval(trial):
+    cells = pd.crosstab(trial["arm"], trial["cured"]).to_numpy()
+    log_ratio = np.log(cells[0, 0] * cells[1, 1] / (cells[0, 1] * cells[1, 0]))
+    margin = stats.norm.ppf(0.975) * np.sqrt((1 / cells).sum())
+    fit = mb.glm("cured ~ arm", trial, "binomial")
+    effects = mb.effect_sizes(fit)
+    ends = effects.loc[0, ["estimate", "lower", "upper"]].tolist()
+    assert ends == pytest.approx(np.exp(log_ratio + np.array([0, -margin, margin])))
+    said = str(writeup.findings(fit, effects, mb.anova(fit, type=2)))
+    assert "The odds of cured are lower for placebo than for drug" in said
+
+
+def test_a_logged_response_gives_geometric_means(trial):
+    fit, expected = (
+        mb.glm("log(pain) ~ site", trial),
+        trial.groupby("site")["pain"].agg(stats.gmean),
+    )
+    means, pairs = mb.adjusted_means(fit)
+    assert means["estimate"].tolist() == pytest.approx(expected.tolist())
+    ratios = pairs.set_index("comparison")["estimate"]
+    assert ratios["c vs b"] == pytest.approx(expected["c"] / expected["b"])
+    assert mb.effect_sizes(fit)["estimate"][0] == pytest.approx(expected["b"] / expected["a"])
+
+
+def test_a_curve_is_described_stretch_by_stretch(trial):
+    effects = mb.effect_sizes(mb.glm("pain ~ poly(week, 2)", trial))
+    curve = np.polyfit(trial["week"], trial["pain"], 2)
+    ends = effects[["second", "first"]].astype(float).to_numpy()
+    assert effects["estimate"].tolist() == pytest.approx(np.diff(np.polyval(curve, ends)).ravel())
+
+
+def test_an_inverse_link_does_not_reverse_the_finding(trial):
+    fit = mb.glm("pain ~ arm", trial, "gamma", "inverse")
+    assert trial.groupby("arm")["pain"].mean().idxmax() == "placebo"
+    said = str(writeup.findings(fit, mb.effect_sizes(fit), mb.anova(fit, type=2)))
+    assert "higher for placebo" in said
+
+
+def test_random_terms_match_lme4_s_ratios():
+    fit = mb.lmer("Reaction ~ Days + (Days | Subject)", mb.load("sleepstudy"))
+    ratios = mb.random_term_tests(fit).set_index("term")["statistic"]
+    assert ratios.to_dict() == pytest.approx(
+        {"Intercept and Days": 148.354, "Days": 42.139}, abs=2e-3
+    )
+
+
+def test_an_omitted_slope_becomes_a_caution(trial):
+    fit = mb.lmer("pain ~ arm * week + income + (1 | patient)", trial)
+    said = " ".join(map(str, writeup.cautions(fit, mb.diagnose(fit), mb.omitted_slopes(fit))))
+    assert "(week | patient)" in said
+    assert "income |" not in said
+
+
+def test_a_large_model_gets_cheaper_methods_and_says_which(trial, monkeypatch):
+    fit = mb.lmer("pain ~ arm * week + (1 | patient)", trial)
+    monkeypatch.setattr(affordable, "effort", lambda fit: 1e8)
+    monkeypatch.setattr(random_terms, "effort", lambda fit: 1e8)
+    note = str(writeup.interval_note(mb.variance_intervals(fit)))
+    assert "Wald" in note and "no interval" in note
+    tests = mb.random_term_tests(fit)
+    assert tests.attrs["rows"] < fit.nobs
+    assert "random sample" in str(writeup.support(fit, tests, mb.omitted_slopes(fit), 0.95))
+
+
+def test_the_r_call_keeps_the_reference_the_event_and_awkward_names(trial):
+    data = trial.rename(columns={"week": "in"})
+    formula = "cured ~ C(arm, Treatment('placebo')) + center(in) + (1 | patient)"
+    assert writeup.r_call(mb.glmer(formula, data, event="no", nagq=9)).splitlines() == [
+        "library(lme4)",
+        'data$arm <- factor(data$arm, levels = c("placebo", "drug"))',
+        "fit <- glmer(",
+        '  I(cured == "no") ~ arm + scale(`in`, scale = FALSE) + (1 | patient),',
+        '  data = data, family = binomial("logit"), nAGQ = 9',
+        ")",
+    ]
+
+
+def test_the_equation_numbers_coefficients_as_the_table_does(trial):
+    fit = mb.glmer("visits ~ site + week + offset(log(income)) + (1 | patient)", trial, "poisson")
+    tex = str(writeup.equation(fit))
+    for piece in ("Poisson", r"\boldsymbol{\beta}_{1:2}", r"\beta_{3}\, {week}", "log(income)"):
+        assert piece in tex
