@@ -74,3 +74,12 @@ def test_page_fits_a_phone(page):
     page.get_by_text("Contents", exact=True).click()
     page.locator("nav").get_by_text("Checks and provenance").click()
     assert 0 <= page.locator("#appendix").bounding_box()["y"] < 200
+
+
+def test_chinese_is_set_in_an_embedded_font(browser, gallery):
+    with browser.new_page() as page:
+        page.goto((gallery / "report.html").as_uri())
+        loaded = "document.fonts.ready.then(all => [...all].map(f => `${f.family} ${f.status}`))"
+        assert "Noto Sans CJK JP loaded" in [
+            font.replace('"', "") for font in page.evaluate(loaded)
+        ]
