@@ -135,3 +135,10 @@ def test_models_stand_side_by_side_and_names_stay_text():
     assert "compare()" in shown.notes[-1]
     assert "<b>OLS" in repr(shown)
     assert "<b>OLS" not in shown._repr_html_()
+
+
+def test_small_groups_keep_their_quadrature_when_a_crossed_factor_is_added():
+    trial = data("crossover").assign(site=lambda d: d["subject"] % 4, room=np.arange(134) * 7 % 5)
+    formula = "abnormal ~ active * period + (1 | subject) + (1 | site)"
+    table = mb.compare(mb.glmer(formula, trial), mb.glmer(f"{formula} + (1 | room)", trial))
+    assert table["llf"].to_numpy() == pytest.approx(-67.5402, abs=1e-3)

@@ -20,6 +20,10 @@ def spectral(matrix: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -
     return (vectors * function(values)[..., None, :]) @ vectors.mT
 
 
+def square_root(matrix: np.ndarray) -> np.ndarray:
+    return spectral(matrix, lambda values: np.sqrt(values.clip(0)))
+
+
 class Covariance:
     """Puts the factors in elimination order and whitens each block's columns."""
 

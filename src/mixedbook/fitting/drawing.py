@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixedbook.fitting.covariance import spectral
+from mixedbook.fitting.covariance import square_root
 from mixedbook.fitting.families import Family
 from mixedbook.fitting.problem import Problem
 
@@ -26,7 +26,7 @@ class Population:
         for grouping, covariance in zip(problem.groupings, self.covariances, strict=False):
             sd = np.sqrt(covariance.diagonal())
             scale = np.where(sd > 0, sd, 1)
-            root = spectral(covariance / np.outer(scale, scale), lambda v: np.sqrt(v.clip(0)))
+            root = square_root(covariance / np.outer(scale, scale))
             noise = rng.standard_normal((count, grouping.width, grouping.n_levels))
             effects = (sd[:, None] * root) @ noise
             for term, column in enumerate(grouping.columns):

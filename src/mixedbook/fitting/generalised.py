@@ -1,6 +1,5 @@
 """The marginal likelihood of a GLMM as a function of (β, θ, φ), where the dispersion is φ²."""
 
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,7 @@ SMALLEST_DISPERSION = 1e-10  # a negative binomial is then a Poisson
 
 
 class GeneralisedModel:
-    """The data, sorted by the first factor and whitened, and the latest conditional modes."""
+    """The data, sorted by the first factor and whitened."""
 
     def __init__(self, problem: Problem, family: Family) -> None:
         self.covariance = Covariance(problem.groupings)
@@ -50,7 +49,6 @@ class GeneralisedModel:
         self.system = System(self.covariance.whiten(problem.groupings))
         self.hierarchy = Hierarchy(self.system)
         self.z = np.concatenate([grouping.columns for grouping in self.system.groupings])[None]
-        self.modes = np.zeros((len(self.y), self.system.size))
         self.start, self.separated = self._first_guess(problem)
         self.start[self.separated, : self.p] = np.nan  # there is no optimum to look for
 
@@ -65,12 +63,6 @@ class GeneralisedModel:
         return np.hstack([plain.x, np.minimum(spread, 0.7) * theta, spread]), separated(
             plain, problem
         )
-
-    def scratch(self) -> "GeneralisedModel":
-        """A copy to evaluate on, so that later results do not depend on what was asked before."""
-        other = copy(self)
-        other.modes = self.modes.copy()
-        return other
 
     def alpha(self, x: np.ndarray) -> np.ndarray | None:
         return x[:, -1:] ** 2 + SMALLEST_DISPERSION if self.family.has_shape else None
@@ -125,7 +117,9 @@ class GeneralisedLikelihood:
     def _on_grid(self) -> bool:
         return self.rule.first > 1 and self.covariance.size > self.covariance.width
 
-    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+    def __call__(
+        self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
+    ) -> Point:
         x = x.copy()
         # A grid of nodes is not quite symmetric, so reflecting at zero would leave a kink there.
         lowest = -0.1 if self._on_grid else 0
@@ -133,13 +127,15 @@ class GeneralisedLikelihood:
             x[:, self.theta], lambda v: np.where(v < lowest, -v, v)
         )
         x[:, self.theta.stop :] = abs(x[:, self.theta.stop :])
-        return self.evaluate(x, members, curvature)
+        return self.evaluate(x, members, None if near is None else near.modes, curvature)
 
-    def evaluate(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
-        """At exactly x, which may give Λ negative eigenvalues."""
+    def evaluate(
+        self, x: np.ndarray, members: np.ndarray, guess: np.ndarray | None, curvature: bool = False
+    ) -> Point:
+        """At exactly x, which may give Λ negative eigenvalues. `guess` is of the modes."""
         model, theta = self.model, self.theta
         z, fixed, response = model.unpack(x, members)
-        guess = model.modes[members]
+        guess = np.zeros((len(x), model.system.size)) if guess is None else guess.copy()
         if self.rule.first == 1 or curvature:
             modes = find_modes(model.system, z, fixed, response, guess)
             guess = np.where(np.isfinite(modes.value)[:, None], modes.x, guess)
@@ -147,7 +143,6 @@ class GeneralisedLikelihood:
             loglik, rows = laplace(modes)
         else:
             loglik, rows = Integral(model.hierarchy, self.rule, z, response, guess).evaluate(fixed)
-        model.modes[members] = guess
 
         X, by_root = select(model.X, members), -(rows.z @ model.z.mT)
         gradient = [-(X @ rows.eta[..., None])[..., 0], self.covariance.gradient(by_root)]
@@ -160,4 +155,6 @@ class GeneralisedLikelihood:
             loglik += response.constant(model.trials)
             slope, information[:, -1, -1:] = response.by_root_dispersion(rows.alpha, x[:, -1:])
             gradient.append(slope)
-        return Point(x, -(loglik + model.constant[members]), np.hstack(gradient), information)
+        return Point(
+            x, -(loglik + model.constant[members]), np.hstack(gradient), information, guess
+        )

@@ -8,9 +8,9 @@ from mixedbook.fitting.between_within import between_within_df
 from mixedbook.fitting.cholesky import Cholesky
 from mixedbook.fitting.families import Family
 from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
+from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.laplace import find_modes
 from mixedbook.fitting.nodes import fit_automatically, fit_with_nodes
-from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.scaling import inverse
 from mixedbook.fitting.solution import (
@@ -25,7 +25,7 @@ _STEP = 2e-5
 
 
 class GeneralisedSolution(MixedSolution):
-    def __init__(self, problem: Problem, family: Family, nodes: int | None) -> None:
+    def __init__(self, problem: Problem, family: Family, nodes: int | Rule | None) -> None:
         self.problem = problem
         self.model = model = GeneralisedModel(problem, family)
         self.system, self.covariance, self.separated = (
@@ -37,7 +37,8 @@ class GeneralisedSolution(MixedSolution):
         optimum = fit_automatically(model) if nodes is None else fit_with_nodes(model, nodes)
         self.point, self.rules = optimum.point, optimum.rules
         self.integration_error, self.llf = optimum.integration_error, -optimum.point.value
-        self.converged = optimum.converged
+        assert self.point.modes is not None
+        self.converged, self.spherical_modes = optimum.converged, self.point.modes
         self._summarise(self.point.x, model.theta, model.unit[:, None])
 
     def describe(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
@@ -47,13 +48,9 @@ class GeneralisedSolution(MixedSolution):
         covariances = self.covariance.in_user_units(root)
         return beta, covariances, None if alpha is None else alpha[:, 0]
 
-    def surface(self, x: np.ndarray) -> Point:
-        likelihood = GeneralisedLikelihood(self.model.scratch(), self.rules[0])
-        return likelihood.evaluate(x, np.zeros(len(x), int))
-
     def _conditional(self) -> tuple[np.ndarray, Cholesky]:
         model, x = self.model, self.parameters
-        found = find_modes(self.system, *model.unpack(x, np.arange(len(x))), model.modes.copy())
+        found = find_modes(self.system, *model.unpack(x, np.arange(len(x))), self.spherical_modes)
         return found.x, found.factor
 
     def _hessian(self) -> np.ndarray:
@@ -67,7 +64,9 @@ class GeneralisedSolution(MixedSolution):
         gradients = np.empty((*x.shape, x.shape[1]))
         for rule in set(self.rules):
             members = np.flatnonzero([other == rule for other in self.rules])
-            slope = partial(_slope, GeneralisedLikelihood(model.scratch(), rule), members)
+            slope = partial(
+                _slope, GeneralisedLikelihood(model, rule), members, self.spherical_modes[members]
+            )
             gradients[members] = nudge(x[members], steps[members], slope)[0]
         return hessian_from(gradients, self.point, steps)
 
@@ -89,5 +88,7 @@ class GeneralisedSolution(MixedSolution):
         return np.tile(df, (len(self.beta), 1))
 
 
-def _slope(likelihood: GeneralisedLikelihood, members: np.ndarray, x: np.ndarray) -> tuple:
-    return (likelihood.evaluate(x, members).gradient,)
+def _slope(
+    likelihood: GeneralisedLikelihood, members: np.ndarray, guess: np.ndarray, x: np.ndarray
+) -> tuple:
+    return (likelihood.evaluate(x, members, guess).gradient,)

@@ -8,7 +8,7 @@ first one here is the overall scale of V, whose derivatives are known.
 
 import numpy as np
 
-from mixedbook.fitting.covariance import spectral
+from mixedbook.fitting.covariance import spectral, square_root
 from mixedbook.fitting.linear import PenalisedFit
 from mixedbook.fitting.linear_solution import LinearSolution
 from mixedbook.fitting.solution import determined_inverse
@@ -45,7 +45,7 @@ class KenwardRoger:
     def _derivatives(self, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of log|V| + log|X'V⁻¹X| and of (X'V⁻¹X)⁻¹, along each direction."""
         model = self.model
-        root = spectral(sigma, lambda value: np.sqrt(abs(value)))[None]
+        root = square_root(sigma)[None]
         fit = PenalisedFit(model, root, np.zeros(1, int))
         combinations = fit.whitener[:, :-1]
         pulls = fit.pulls(combinations)

@@ -53,7 +53,9 @@ class LinearLikelihood:
         self.ones = np.ones((1, self.z.shape[2]))
         self.latest: PenalisedFit | None = None  # usually the optimum, once the search ends
 
-    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+    def __call__(
+        self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
+    ) -> Point:
         x = self.covariance.adjust(x, np.abs)
         self.latest = None  # frees its memory first
         self.latest = PenalisedFit(self, self.covariance.root(x), members)

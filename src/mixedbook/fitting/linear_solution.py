@@ -44,6 +44,7 @@ class LinearSolution(MixedSolution):
         return beta[:, 0], self.covariance.in_user_units(root), sigma[:, 0] ** 2
 
     def surface(self, x: np.ndarray) -> Point:
+        """The first replicate's negative log-likelihood (never REML) at each row of x."""
         model, unit, relative = self.model, self.sigma[0, 0], x[:, -1]
         sigma = unit * relative
         fit = PenalisedFit(model, self.covariance.root(x[:, model.p : -1]), np.zeros(len(x), int))

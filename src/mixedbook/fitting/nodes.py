@@ -32,8 +32,10 @@ class Optimum:
     integration_error: np.ndarray  # how far the next rule moves the log-likelihood, if tried
 
 
-def fit_with_nodes(model: GeneralisedModel, nodes: int, most: Effort = Effort.THOROUGH) -> Optimum:
-    rule = _named_rule(model, nodes)
+def fit_with_nodes(
+    model: GeneralisedModel, nodes: int | Rule, most: Effort = Effort.THOROUGH
+) -> Optimum:
+    rule = nodes if isinstance(nodes, Rule) else _named_rule(model, nodes)
     members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
     point = likelihood(model.start, members, curvature=True)
     converged = search(likelihood, point, members, min(most, Effort.suiting(model.system)))
@@ -64,7 +66,7 @@ def _refine(
         if not len(members):
             break
         likelihood, coarse = GeneralisedLikelihood(model, finer), optimum.point.take(members)
-        point = likelihood(coarse.x, members)
+        point = likelihood(coarse.x, members, near=coarse)
         point.curvature = coarse.curvature
         usable = optimum.converged[members] & np.isfinite(point.value + point.gradient.sum(axis=1))
         shift, gain = np.full((2, len(members)), np.inf)
@@ -78,7 +80,6 @@ def _refine(
         members, point = members[settled], point.take(~settled)
         if len(changing):
             if cold.any():
-                model.modes[changing[cold]] = 0
                 point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
             hopeless = ~optimum.converged[changing] & (
                 rule.first ** model.system.groupings[0].width > 20

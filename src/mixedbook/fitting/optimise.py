@@ -1,7 +1,7 @@
 """Optimisers for a batch of problems. No replicate's path depends on the others."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -15,13 +15,17 @@ class Point:
     value: np.ndarray
     gradient: np.ndarray
     curvature: np.ndarray  # a positive semi-definite stand-in for the Hessian
+    modes: np.ndarray | None = None  # an inner solution, from which nearby points can start
 
     def take(self, which: np.ndarray) -> "Point":
-        return Point(self.x[which], self.value[which], self.gradient[which], self.curvature[which])
+        return Point(**{name: array[which] for name, array in self._arrays()})
 
     def put(self, which: np.ndarray, other: "Point") -> None:
-        for field in fields(self):
-            getattr(self, field.name)[which] = getattr(other, field.name)
+        for name, array in self._arrays():
+            array[which] = getattr(other, name)
+
+    def _arrays(self) -> list[tuple[str, np.ndarray]]:
+        return [(name, array) for name, array in vars(self).items() if array is not None]
 
     def newton_step(self, radius: np.ndarray | float = np.inf) -> tuple[np.ndarray, np.ndarray]:
         """The step, cut to a radius along each eigenvector, and twice the gain of a full one."""
@@ -42,7 +46,9 @@ class Objective(Protocol):
     def ceiling(self) -> np.ndarray | float:
         """Parameters beyond it are on their way to infinity."""
 
-    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+    def __call__(
+        self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
+    ) -> Point:
         """Evaluate some replicates. The point may move to an equivalent x."""
 
 
@@ -72,7 +78,7 @@ def minimise(
             step, gain = step[going], gain[going]
 
         afresh = (gain > (0.3 if count < 10 else 10)) | (count % 60 == 14)
-        trial = objective(here.x + step, members[active], bool(afresh.any()))
+        trial = objective(here.x + step, members[active], bool(afresh.any()), here)
         learnt = _bfgs(here.curvature, trial.x - here.x, trial.gradient - here.gradient)
         trial.curvature = np.where(afresh[:, None, None], trial.curvature, learnt)
         rise = np.where(_is_finite(trial), trial.value - here.value, np.inf)

@@ -78,7 +78,9 @@ class PlainSolution(Solution):
         offset = None if problem.offset is None else select(problem.offset, members)
         return regress(X, offset, Response(self.family, y, problem.weights, alpha))
 
-    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+    def __call__(
+        self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
+    ) -> Point:
         """The negative log-likelihood at dispersion x², with β profiled out."""
         fit = self._regress(members, x**2 + SMALLEST_DISPERSION)
         slope, bend = fit.response.by_root_dispersion(fit.density.by_alpha()[0], abs(x))

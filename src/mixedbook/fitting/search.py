@@ -69,7 +69,7 @@ def search(likelihood: Likelihood, point: Point, members: np.ndarray, effort: Ef
         if len(which := np.flatnonzero(((values > 1e-14) & (values < threshold)).any(axis=1))):
             x = point.x[which]
             x[:, theta] = _replace_below(covariance, x[:, theta], threshold, 0)
-            snapped = likelihood(x, members[which])
+            snapped = likelihood(x, members[which], near=point.take(which))
             snapped.curvature = point.curvature[which]
             same = snapped.value < point.value[which] + min(likelihood.noise / 1000, 1e-4)
             point.put(which[same], snapped.take(same))
@@ -85,7 +85,7 @@ def _other_starts(
     on_boundary = usable & (covariance.eigenvalues(theta).min(axis=1) < _SMALL)
     if effort < Effort.THOROUGH and on_boundary.any():
         on_boundary[on_boundary] = _falls_inwards(
-            likelihood, point.x[on_boundary], members[on_boundary]
+            likelihood, point.take(on_boundary), members[on_boundary]
         )
     which = [np.flatnonzero(on_boundary)]
     starts = [_replace_below(covariance, theta[on_boundary], _SMALL, 0.3)] if len(which[0]) else []
@@ -106,14 +106,17 @@ def _other_starts(
     return np.concatenate(which), np.concatenate([theta[:0], *starts])
 
 
-def _falls_inwards(likelihood: Likelihood, x: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _falls_inwards(likelihood: Likelihood, point: Point, members: np.ndarray) -> np.ndarray:
     """Whether, just inside the boundary, the surface falls in some direction that leaves it."""
     covariance, part = likelihood.covariance, likelihood.theta
+    x = point.x.copy()
     null = covariance.root(
         covariance.adjust(x[:, part], lambda values: 1.0 * (abs(values) < _SMALL))
     )
     x[:, part] = _replace_below(covariance, x[:, part], _SMALL, _SMALL)
-    by_root = covariance.root(likelihood(x, members).gradient[:, part] / (2 - covariance.identity))
+    by_root = covariance.root(
+        likelihood(x, members, near=point).gradient[:, part] / (2 - covariance.identity)
+    )
     return np.linalg.eigvalsh(np.nan_to_num(null @ by_root @ null))[:, 0] < -1e-9
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mixedbook.fitting.cholesky import Cholesky
-from mixedbook.fitting.covariance import Covariance
+from mixedbook.fitting.covariance import Covariance, square_root
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.system import System
@@ -64,9 +64,18 @@ class MixedSolution(Solution):
         """`beta`, `covariances` and `alpha` at any parameters."""
         raise NotImplementedError
 
-    def surface(self, x: np.ndarray) -> Point:
-        """The first replicate's negative log-likelihood (never REML) at each row of x."""
-        raise NotImplementedError
+    def errors_of(
+        self, function: Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
+    ) -> np.ndarray:
+        """By the delta method, E with EE' the covariance of a function of one fit's β and Σ."""
+        cov = determined_inverse(self.hessian)[0]
+
+        def at(x: np.ndarray) -> np.ndarray:
+            beta, covariances, _ = self.describe(x)
+            return function(beta[0], covariances)
+
+        x, steps = self.parameters, 1e-4 * square_root(cov)
+        return np.column_stack([at(x + step) - at(x - step) for step in steps]) / 2e-4
 
     @cached_property
     def hessian(self) -> np.ndarray:

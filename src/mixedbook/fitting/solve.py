@@ -2,6 +2,7 @@
 
 from mixedbook.fitting.families import Family
 from mixedbook.fitting.generalised_solution import GeneralisedSolution
+from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.linear_solution import LinearSolution
 from mixedbook.fitting.plain_solution import PlainSolution
 from mixedbook.fitting.problem import Problem
@@ -10,7 +11,7 @@ from mixedbook.fitting.threads import quietly
 
 
 def solve(
-    problem: Problem, family: Family, reml: bool = True, nagq: int | str = "auto"
+    problem: Problem, family: Family, reml: bool = True, nagq: int | str | Rule = "auto"
 ) -> Solution:
     """Fit every replicate. One that fails is marked in `converged` and harms no other."""
     with quietly():
@@ -18,4 +19,4 @@ def solve(
             return PlainSolution(problem, family)
         if family.name == "gaussian":
             return LinearSolution(problem, reml)
-        return GeneralisedSolution(problem, family, None if nagq == "auto" else int(nagq))
+        return GeneralisedSolution(problem, family, None if isinstance(nagq, str) else nagq)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixedbook.errors import InputError
 from mixedbook.fitting.generalised_solution import GeneralisedSolution
+from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.nodes import MAX_QUADRATURE_EFFECTS
 from mixedbook.fitting.problem import Grouping
 from mixedbook.inference.arguments import check_fit
@@ -97,20 +98,29 @@ def _one_approximation(fits: list[Fit]) -> list[Fit]:
         for k in mixed:
             fits[k] = fits[k] if fits[k].method.nagq == "auto" else fits[k].refit(nagq="auto")
     # Where one model cannot have quadrature for a factor, the others must do without it too.
-    while finer := [k for pair in combinations(mixed, 2) for k in _too_fine(fits, *pair)]:
-        fits[finer[0]] = fits[finer[0]].refit(nagq=1)
+    while finer := [found for pair in combinations(mixed, 2) for found in _too_fine(fits, *pair)]:
+        which, rule = finer[0]
+        fits[which] = fits[which].refit(nagq=rule)
     return fits
 
 
-def _too_fine(fits: list[Fit], j: int, k: int) -> list[int]:
-    """Which of two fits has quadrature for a factor that the other integrates differently."""
+def _too_fine(fits: list[Fit], j: int, k: int) -> list[tuple[int, Rule]]:
+    """The fit with quadrature for a factor that the other integrates differently; its new rule."""
     return [
-        which
+        (which, _coarser(fits[which], grouping))
         for (one, its), (other, others) in product(_nodes(fits[j]), _nodes(fits[k]))
         if not its & others and same_partition(one, other)
-        for which, nodes in ((j, its), (k, others))
+        for which, grouping, nodes in ((j, one, its), (k, other, others))
         if 1 not in nodes
     ]
+
+
+def _coarser(fit: Fit, grouping: Grouping) -> Rule:
+    """Laplace for this factor, and quadrature for the smallest groups if those are another's."""
+    solution = fit.solution
+    assert isinstance(solution, GeneralisedSolution)
+    is_first = grouping is fit.problem.groupings[solution.covariance.order[0]]
+    return Rule() if is_first else Rule(solution.rules[0].first)
 
 
 def _nodes(fit: Fit) -> list[tuple[Grouping, set[int]]]:

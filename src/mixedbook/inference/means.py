@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mixedbook.errors import InputError
-from mixedbook.fitting.covariance import spectral
+from mixedbook.fitting.covariance import square_root
 from mixedbook.fitting.links import LINKS, Link
-from mixedbook.fitting.solution import MixedSolution, determined_inverse
+from mixedbook.fitting.solution import MixedSolution
 from mixedbook.fitting.threads import quietly
 from mixedbook.inference.arguments import check_choice, check_fit
 from mixedbook.inference.multiplicity import ADJUSTMENTS, adjusted
@@ -193,7 +193,7 @@ def _typical(fit: Fit, X: np.ndarray, offsets: np.ndarray, df: str) -> tuple[np.
     whitener, cov = fit.solution.whitener[0], fit.solution.whitened_cov[0]
     if df == "kenward-roger":
         cov = np.linalg.solve(whitener.T, np.linalg.solve(whitener.T, fit.kenward_roger.cov).T)
-    return X @ fit.solution.beta[0] + offsets, X @ whitener.T @ _root(cov)
+    return X @ fit.solution.beta[0] + offsets, X @ whitener.T @ square_root(cov)
 
 
 def _averaged(
@@ -202,18 +202,12 @@ def _averaged(
     solution, moments = fit.solution, grid.moments()
     assert isinstance(solution, MixedSolution)
 
-    def eta(x: np.ndarray) -> np.ndarray:
-        beta, covariances, _ = solution.describe(x)
+    def eta(beta: np.ndarray, covariances: list[np.ndarray]) -> np.ndarray:
         parts = [np.tensordot(c[0], m) for c, m in zip(covariances, moments, strict=True)]
         variance = np.sum(parts, axis=0).clip(0)
-        return averaged_predictor(fit.distribution.link, X @ beta[0] + offsets, variance)
+        return averaged_predictor(fit.distribution.link, X @ beta + offsets, variance)
 
-    x, steps = solution.parameters, 1e-4 * _root(determined_inverse(solution.hessian)[0])
-    return eta(x), np.column_stack([eta(x + step) - eta(x - step) for step in steps]) / 2e-4
-
-
-def _root(cov: np.ndarray) -> np.ndarray:
-    return spectral(cov, lambda values: np.sqrt(values.clip(0)))
+    return eta(solution.beta[0], solution.covariances), solution.errors_of(eta)
 
 
 def _chosen_pairs(labels: np.ndarray, reference: Any, groups: int) -> tuple[np.ndarray, ...]:

@@ -70,7 +70,9 @@ class _Held:
         self.unconstrained = jacobian @ _convex(hessian) @ jacobian.mT + 1e-6 * np.eye(len(hessian))
         self.curvature = self._within(self.unconstrained, every)
 
-    def __call__(self, x: np.ndarray, members: np.ndarray, curvature: bool = False) -> Point:
+    def __call__(
+        self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
+    ) -> Point:
         """The curvature is the one last learnt, unless that has proved slow."""
         self.calls += 1
         value, gradient = self.charts.evaluate(x, members)

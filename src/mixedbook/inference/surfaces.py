@@ -66,10 +66,6 @@ class MixedSurface(Surface):
         self.solution, self.covariance = fit.solution, fit.solution.covariance
         self.optimum, self.by_coefficient = fit.solution.parameters[0], fit.solution.whitener[0]
 
-    def _at(self, x: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        point = self.solution.surface(x)
-        return point.value, point.gradient
-
     def describe(self, x: np.ndarray) -> Described:
         return self.solution.describe(x)
 
@@ -78,24 +74,30 @@ class MixedSurface(Surface):
         return self.solution.hessian[0]
 
 
+class LinearSurface(MixedSurface):
+    def _at(self, x: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert isinstance(self.solution, LinearSolution)
+        point = self.solution.surface(x)
+        return point.value, point.gradient
+
+
 class IntegratedSurface(MixedSurface):
     """A GLMM's, with conditional modes of its own for each track."""
 
     def __init__(self, fit: Fit, rule: Rule) -> None:
         super().__init__(fit)
         assert isinstance(fit.solution, GeneralisedSolution)
-        self.fitted = fit.solution.model
-        self.likelihood = GeneralisedLikelihood(self.fitted.scratch(), rule)
+        self.fitted, self.fitted_modes = fit.solution.model, fit.solution.spherical_modes[0]
+        self.likelihood = GeneralisedLikelihood(self.fitted, rule)
         self.noise = self.likelihood.noise
         self._modes: dict[int, np.ndarray] = {}
 
     def _at(self, x: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        model = self.likelihood.model
-        model.modes = np.array([self._modes.get(k, self.fitted.modes[0]) for k in tracks])
-        model.constant = self.fitted.constant.repeat(len(x))
-        point = self.likelihood.evaluate(x, np.arange(len(x)))
+        guess = np.array([self._modes.get(k, self.fitted_modes) for k in tracks])
+        point = self.likelihood.evaluate(x, np.zeros(len(x), int), guess)
+        assert point.modes is not None
         found = np.isfinite(point.value)
-        self._modes.update(zip(tracks[found], model.modes[found], strict=True))
+        self._modes.update(zip(tracks[found], point.modes[found], strict=True))
         return point.value, point.gradient
 
     def finer(self) -> Surface | None:
@@ -148,5 +150,7 @@ def surface_of(fit: Fit, scaled: bool = False) -> Surface:
     if isinstance(fit.solution, GeneralisedSolution):
         return IntegratedSurface(fit, fit.solution.rules[0])
     return (
-        MixedSurface(fit) if isinstance(fit.solution, LinearSolution) else PlainSurface(fit, scaled)
+        LinearSurface(fit)
+        if isinstance(fit.solution, LinearSolution)
+        else PlainSurface(fit, scaled)
     )

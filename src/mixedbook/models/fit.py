@@ -11,6 +11,7 @@ import pandas as pd
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.drawing import Population
 from mixedbook.fitting.families import Family, get_family
+from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.kenward_roger import KenwardRoger
 from mixedbook.fitting.linear_solution import LinearSolution
 from mixedbook.fitting.problem import Problem
@@ -28,7 +29,7 @@ class Method:
     family: str
     link: str | None = None
     reml: bool = False
-    nagq: int | str = "auto"
+    nagq: int | str | Rule = "auto"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from mixedbook.fitting.links import Link
 from mixedbook.fitting.prediction_error import prediction_variance
 from mixedbook.fitting.problem import Grouping
 from mixedbook.fitting.response import Response
-from mixedbook.fitting.solution import MixedSolution, determined_inverse
+from mixedbook.fitting.solution import MixedSolution
 from mixedbook.formula import Rows
 from mixedbook.models.wald import critical_value
 
@@ -126,15 +126,11 @@ def _averaged_variance(fit: "Fit", rows: Rows) -> np.ndarray:
     if not isinstance(solution, MixedSolution):
         return solution.variance(X.T)[0]
 
-    def averaged(x: np.ndarray) -> np.ndarray:
-        beta, covariances, _ = solution.describe(x)
+    def averaged(beta: np.ndarray, covariances: list[np.ndarray]) -> np.ndarray:
         between = group_variance(rows, covariances)
-        return averaged_predictor(fit.distribution.link, beta[0] @ X + rows.offset, between)
+        return averaged_predictor(fit.distribution.link, beta @ X + rows.offset, between)
 
-    x, step = solution.parameters, 1e-4
-    steps = step * np.eye(x.shape[1])
-    slopes = np.array([averaged(x + axis) - averaged(x - axis) for axis in steps]) / (2 * step)
-    return (determined_inverse(solution.hessian)[0] @ slopes * slopes).sum(axis=0)
+    return (solution.errors_of(averaged) ** 2).sum(axis=1)
 
 
 def _simulated_ends(
