@@ -172,6 +172,12 @@ def falls_short(table):
 
 def coverage_in_words(table, key):
     short = falls_short(table)
+    if table["coverage"].nunique() == 1:
+        return book.text(
+            "Coverage is {{share:.0%}}, {{how}}clearly below 95%.",
+            share=table["coverage"].iloc[0],
+            how="not " * short.empty,
+        )
     if short.empty:
         ends = book.interval([table["coverage"].min(), table["coverage"].max()], ".1%")
         return book.text(
@@ -292,7 +298,7 @@ book.equation(
 # *conditional* slope $\beta_1$ compares rows with the same intercept. The
 # *population-averaged* slope compares everyone at $x + 1$ with everyone at $x$, and is
 # *attenuated*: shrunk towards zero. This is not confounding, as $u$ is independent of
-# $x$. An average of odds ratios is simply not the odds ratio of the averages.
+# $x$. Averaging probabilities simply does not preserve an odds ratio.
 #
 # We can find the target exactly, by fitting the model to the whole population: every $x$
 # on the grid, with its averaged probability as the response and its density as weight.
@@ -362,8 +368,8 @@ means = log_link.table.set_index("term")
 book.prose(
     """
     Only the intercept moves. With $\\sigma = 0.5$ it should be {{shifted[Intercept]:.3f}},
-    and Poisson fits to {{rows:,}} rows average {{a[estimate]:.3f}} (Monte Carlo SE
-    {{a[bias_mcse]:.3f}}). Their slopes average {{b[estimate]:.3f}} ({{b[bias_mcse]:.3f}}).
+    and in Poisson fits to {{rows:,}} rows it averages {{a[estimate]:.3f}} (Monte Carlo SE
+    {{a[bias_mcse]:.3f}}). The slopes average {{b[estimate]:.3f}} ({{b[bias_mcse]:.3f}}).
     The hidden intercept shows instead as extra variance, so here it is the standard errors
     that need mending (@ch-poisson): coverage is {{b[coverage]:.0%}}. {{log_link.note}}
     """,
@@ -667,9 +673,9 @@ book.equation("clusters", r"\eta_{ij} = \beta_0 + \sigma u_j + \beta_1 x_j.")
 
 # %% [markdown]
 # The predictor now belongs to the group too, as a treatment does when whole clinics are
-# assigned to it. Rows of one group have correlated errors, so they carry less information
-# than least squares supposes. A *mixed model*, `y ~ x + (1 | group)`, estimates $\sigma$
-# along with the slope.
+# assigned to it. A shared intercept correlates a group's errors, so its rows carry less
+# information than least squares supposes. A *mixed model*, `y ~ x + (1 | group)`,
+# estimates $\sigma$ along with the slope.
 
 
 # %%
@@ -710,7 +716,7 @@ tabulate(
 draw_study("clusters", clusters, "sd", "Shared intercepts, laid out as @fig-linear.")
 
 # %% [markdown]
-# With a binary outcome, the plain fit now has both faults: the wrong target and too small
+# With a binary outcome, the plain fit is open to both faults: the wrong target and too small
 # a standard error. A *generalised* linear mixed model (GLMM) maximises the integrated
 # likelihood of @eq-likelihoods group by group, over $\sigma$ as well.
 

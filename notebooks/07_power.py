@@ -95,32 +95,32 @@ smallest = planned.smallest(target)
 
 
 # %% tags=["prose"]
-def in_words(design, result, groups, units):
+def in_words(design, result, groups, units, which="with the fewest patients"):
     if design is None:
-        best = result.table.loc[result.table["power"].idxmax()]
         return book.text(
-            "none of those tried (the best has power {{best[power]:.0%}})", best=best
+            "No design tried reaches a power of {{target:.0%}}; the best has {{best:.0%}}.",
+            best=result.table["power"].max(),
         )
     return book.text(
-        """{{design[groups]:,}} {{groups}} with {{design[size]:,}} {{units}} each (power
-        {{design[power]:.0%}}, 95% Monte Carlo interval {{ends}})""",
+        """Of the designs tried that reach a power of {{target:.0%}}, the one {{which}} has
+        {{design[groups]:,}} {{groups}} with {{design[size]:,}} {{units}} each (power
+        {{design[power]:.0%}}, 95% Monte Carlo interval {{ends}}).""",
         ends=book.interval([design["lower"], design["upper"]], ".0%"),
     )
 
 
-def unit_words(result):
-    return "rows" if result.unit == "rows" else book.text("groups of `{{result.unit}}`")
-
-
-pilot_answer = in_words(
-    smallest, planned, book.text("groups of `{{planned.factor}}`"), unit_words(planned)
-)
 book.prose(
     """
-    @fig-pilot-power has the result. The design with the fewest rows that reaches
-    {{target:.0%}} is {{pilot_answer}}. Every design keeps the pilot's mix of predictors, so
-    a larger group is measured more densely over the same range, not for longer.
-    """
+    @fig-pilot-power has the result. {{answer}} Every design keeps the pilot's mix of
+    predictors, so a larger group is measured more densely over the same range, not for longer.
+    """,
+    answer=in_words(
+        smallest,
+        planned,
+        book.text("groups of `{{planned.factor}}`"),
+        "rows" if planned.unit == "rows" else book.text("groups of `{{planned.unit}}`"),
+        "with the fewest rows",
+    ),
 )
 book.figure(
     "pilot-power",
@@ -262,18 +262,20 @@ cheapest = stated.smallest(target, group_cost=clinic_cost)
 
 # %% tags=["prose"]
 book.prose(
-    """
-    The design that reaches {{target:.0%}} with the fewest patients is {{a}}.
-    With $c = {{clinic_cost:g}}$ the cheapest is {{b}}. {{best}}
-    """,
+    "{{a}} {{b}} {{best}}",
     a=in_words(fewest, stated, "clinics", "patients"),
-    b=in_words(cheapest, stated, "clinics", "patients"),
+    b=""
+    if cheapest is None
+    else book.text(
+        """With $c = {{clinic_cost:g}}$ the cheapest has {{cheapest[groups]:,}} clinics of
+        {{cheapest[size]:,}} (power {{cheapest[power]:.0%}})."""
+    ),
     best=book.text(
         "@eq-best-size gives $m = {{m:.0f}}$.",
         m=max(np.sqrt(clinic_cost * (1 - icc) / icc), 1),
     )
     if icc
-    else "With no correlation, @eq-best-size sets no limit on the size.",
+    else book.text("With no correlation, @eq-best-size sets no limit on the size."),
 )
 enough = (
     rows[rows["power"] >= target].groupby("size").first().reindex(rows["size"].unique())
@@ -333,8 +335,7 @@ if needed is not None:
 book.prose(
     """
     Risks of {{risks[0]:.0%}} and {{risks[1]:.0%}} in a typical clinic make an odds ratio of
-    {{ratio:.2f}}. With $\\sigma = {{risk_sd:g}}$, the smallest trial that reaches
-    {{target:.0%}} is {{answer}}; see @fig-binary.
+    {{ratio:.2f}}. @fig-binary has the power for $\\sigma = {{risk_sd:g}}$. {{answer}}
     """,
     ratio=np.exp(treated - control),
     answer=in_words(needed, binary, "clinics", "patients"),
@@ -415,8 +416,8 @@ largest = max(patients)
 book.finding(
     """
     With an intraclass correlation of {{icc:g}}, a clinic of {{largest}} patients is worth
-    {{worth:.1f}} independent ones. To detect {{difference:g}} SDs with {{target:.0%}} power,
-    the design with the fewest patients is {{answer}}.
+    {{worth:.1f}} independent ones. We simulated trials with a difference of
+    {{difference:g}} SDs. {{answer}}
     """,
     worth=largest / inflation[largest],
     answer=in_words(fewest, stated, "clinics", "patients"),

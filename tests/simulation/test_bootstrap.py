@@ -220,3 +220,14 @@ def test_models_without_a_distribution_are_sent_to_the_cluster_bootstrap():
         with pytest.raises(mb.InputError, match="cluster bootstrap"):
             mb.bootstrap(fit)
         assert mb.bootstrap(fit, 10, cluster=herds["herd"]).counts["ok"] == 10
+
+
+def test_a_statistic_that_fails_is_announced(m2):
+    def picky(fit):
+        if fit.params["Days"] > 11:
+            raise ValueError("too steep")
+        return 1
+
+    with pytest.warns(mb.ModelWarning, match="The statistic failed"):
+        draws = mb.bootstrap(m2, 20, statistic=picky).draws
+    assert draws["statistic"].isna().equals(draws["Days"] > 11)

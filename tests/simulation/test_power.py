@@ -58,7 +58,7 @@ def test_generalised_tests_are_near_their_level_from_ten_groups(formula, family,
     model = mb.Model(f"{formula} + (1 | g)", family)
     null = mb.assume(model, {"Intercept": intercept, "x": 0}, {"g": 0.5}, {"x": [0, 1], "n": 20})
     table = mb.power(null, "x", [10, 30], 1, replicates=3000).table
-    assert table["power"].between(0.025, 0.075).all()  # Bradley's (1978) bounds
+    assert table["power"].between(0.025, 0.075).all()  # within half of the nominal level
     assert not table["failed"].any()
 
 
@@ -164,3 +164,10 @@ def test_the_plot_has_a_panel_for_power_and_one_for_the_type_i_error(trial):
     power, level = mb.plots.power(trial).axes
     assert (power.get_ylabel(), level.get_ylabel()) == ("Power", "Type I error")
     assert power.lines[0].get_ydata().tolist() == trial.table["power"][:3].tolist()
+
+
+def test_many_failed_fits_are_announced():
+    model = mb.Model("y ~ x + (1 | g)", "gamma", "inverse", nagq=1)
+    impossible = mb.assume(model, {"Intercept": 1, "x": -2}, {"g": 0.1}, {"x": [0, 1]}, shape=5)
+    with pytest.warns(mb.ModelWarning, match="100% of a design's fits failed"):
+        assert mb.power(impossible, "x", 6, 4, replicates=5).table["failed"][0] == 5

@@ -1,7 +1,7 @@
 """`bootstrap`: refitting a model to new data sets made from its own."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -61,6 +61,8 @@ def bootstrap(
     quantities = Quantities(fit)
     own = {} if statistic is None else _named_values(statistic(fit))
     clusters = Clusters.of(fit.design, cluster) if method == "cluster" else None
+    if own and clusters is not None:
+        clusters.label_columns()  # refuses now what would fail in every replicate
     job = _Refitting(fit, quantities, clusters, statistic, tuple(own))
     results = runner.run([job])[0]
     names = [*quantities.names]
@@ -72,7 +74,7 @@ def bootstrap(
         _how(clusters),
         seed,
     )
-    for message in result.warnings:
+    for message in _losses(result.draws, len(own)):
         warnings.warn(message, ModelWarning, stacklevel=2)
     return result
 
@@ -120,6 +122,14 @@ class _Refitting:
                 named = _named_values(found)
                 own[member] = [named.get(name, np.nan) for name in self.own_names]
         return {"values": np.hstack([values, own]), "status": refits.status}
+
+
+def _losses(draws: pd.DataFrame, own: int) -> Iterator[str]:
+    lost, of_all = draws.isna().all(axis=1), f"of {len(draws):,} refits"
+    if lost.any():
+        yield f"{lost.sum():,} {of_all} gave no estimates, and are left out of the intervals."
+    if own and (without := draws.iloc[:, -own:].isna().all(axis=1) & ~lost).any():
+        yield f"The statistic failed for {without.sum():,} {of_all}, which its intervals omit."
 
 
 def _named_values(found: Any) -> dict[str, float]:

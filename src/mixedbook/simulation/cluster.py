@@ -41,7 +41,7 @@ def on_cluster(
             client.submit(function, sent[position], *arguments, pure=False)
             for position, arguments in calls
         )
-        ahead = 4 * max(sum(client.nthreads().values()), 1)
+        ahead = 4 * max(sum(client.nthreads().values()), 8)  # workers may yet join
         running = as_completed(islice(waiting, ahead), loop=client.loop)
         for future in running:
             running.update(islice(waiting, 1))

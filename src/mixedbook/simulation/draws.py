@@ -25,13 +25,6 @@ class Bootstrap:
         """Replicates by status."""
         return {str(name): int(n) for name, n in self.status.value_counts(sort=False).items()}
 
-    @property
-    def warnings(self) -> list[str]:
-        lost = int(self.draws.isna().all(axis=1).sum())
-        if not lost:
-            return []
-        return [f"{lost:,} of {len(self.draws):,} refits gave no estimates; intervals omit them."]
-
     def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
         """Percentile, basic (reflected about the estimate) or normal (less the bias)."""
         if method not in INTERVALS:

@@ -1,8 +1,4 @@
-"""How each method performed in a study, with Monte Carlo standard errors.
-
-The measures and their errors are those of Morris, White and Crowther (2019), "Using simulation
-studies to evaluate statistical methods".
-"""
+"""How each method performed in a study, with Monte Carlo standard errors."""
 
 from dataclasses import dataclass
 from functools import cached_property

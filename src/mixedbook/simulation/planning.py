@@ -1,5 +1,6 @@
 """`power`: how often a planned study would detect an effect."""
 
+import warnings
 from dataclasses import astuple, dataclass
 from itertools import product
 from numbers import Real
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.errors import InputError, unknown_name
+from mixedbook.errors import InputError, ModelWarning, unknown_name
 from mixedbook.fitting.drawing import Population
 from mixedbook.fitting.families import get_family
 from mixedbook.formula import Design
@@ -24,6 +25,8 @@ from mixedbook.simulation.refits import Replicates, Status, refit
 from mixedbook.simulation.resampling import describe_design
 from mixedbook.simulation.resizing import Resizer
 from mixedbook.simulation.runner import Runner
+
+_TOLERABLE_FAILURES = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,6 +114,9 @@ def power(
         _row(trial, results, resize, alpha)
         for trial, results in zip(work, runner.run(work), strict=True)
     ]
+    if (worst := max(row["failed"] for row in rows) / replicates) > _TOLERABLE_FAILURES:
+        message = f"Up to {worst:.0%} of a design's fits failed, and count as not significant."
+        warnings.warn(message, ModelWarning, stacklevel=2)
     name = truth.design.names[column]
     return Power(pd.DataFrame(rows), name, resize.top.name, resize.unit_name, alpha, seed)
 

@@ -98,14 +98,14 @@ class Clusters:
         """As `take`, but from the table, in which the copies are labelled apart."""
         design = self.design
         frame = design.frame.iloc[rows].reset_index(drop=True)
-        for name in self._labels():
+        for name in self.label_columns():
             frame[name] = frame[name].astype(str) + " #" + (copy + 1).astype(str)
         weights = prior_weights(design, design.formula.outcome.is_call("cbind"))[rows]
         return build_design(
             design.formula, frame, family=family, weights=weights, event=design.event
         )
 
-    def _labels(self) -> set[str]:
+    def label_columns(self) -> set[str]:
         """The columns that only name groups inside the clusters."""
         formula, pairs = (
             self.design.formula,

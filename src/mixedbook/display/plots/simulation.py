@@ -164,6 +164,8 @@ def power(result: "Power", target: float | None = 0.8, exact: Any = None) -> Fig
         axes.set_ylim(0, 1.02 if effect else max(3 * result.alpha, rows["upper"].max()))
         axes.set_ylabel("Power" if effect else "Type I error")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        if table["groups"].nunique() < 4:
+            axes.set_xticks(table["groups"].unique())
         axes.set_title(f"{shortened(result.term, 60 // across)} = {_short(effect)}")
         axes.set_xlabel(f"Number of groups ({shortened(result.factor, 45 // across)})")
     for axes in grid.flat[effects.ngroups :]:
