@@ -4,10 +4,15 @@ PYTHON ?= python3
 BIN := $(or $(MIXEDBOOK_ENV),.venv)/bin
 installed = $(if $(MIXEDBOOK_ENV),,.venv/.with-$(1))
 
-.PHONY: report test lint lab bench lock clean
+.PHONY: report example test lint lab bench lock clean
 
 report: $(call installed,report)
 	@"$(BIN)/mixedbook" build $(if $(PARAMS),--params "$$PARAMS") $(ARGS)
+
+example: $(call installed,report)
+	@"$(BIN)/mixedbook" analyze ChickWeight --out reports/example --title "Diet and the growth of chicks" \
+		--formula "log(weight) ~ factor(Diet) * Time + I(Time^2) + (Time | Chick)" \
+		--compare "log(weight) ~ Time + I(Time^2) + (Time | Chick)"
 
 # The build fills the cache, so that tests on several workers do not each run the same chapter.
 test: $(call installed,test)

@@ -61,7 +61,7 @@ slopes = mb.omitted_slopes(fit)
 variances = mb.variance_intervals(fit, level, replicates, seed)
 
 # %% tags=["prose"]
-response, measure = fit.design.formula.response, effects.attrs["measure"]
+response, measure = writeup.response_name(fit), effects.attrs["measure"]
 mixed, percent, scale = bool(fit.ngroups), f"{100 * level:g}%", writeup.scale(fit)
 headers = {
     name: name.capitalize() for name in ("predictor", "comparison", "where", "value")
@@ -193,7 +193,7 @@ if len(effects):
         writeup.effect_table(means),
         "The marginal means of {{what}}. {{held}}",
         what=writeup.mean_name(fit, measure),
-        formats=writeup.by_row(means),
+        formats=writeup.by_row(means, alike=True),
         headers=headers
         | {
             "estimate": "Typical group" if two_means else "Mean",
@@ -210,12 +210,11 @@ if len(effects):
             headers=headers | {"estimate": book.text("{{m}}", m=measure.capitalize())},
         )
 
-# %% [markdown]
-# ### Variation
-
 # %%
 r2 = mb.r2(fit)
-book.prose(writeup.variation(fit, r2))
+if len(variances) or r2.notna().all():
+    book.prose("### Variation")
+    book.prose(writeup.variation(fit, r2))
 if len(variances):
     book.table(
         "variances",

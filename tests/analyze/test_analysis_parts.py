@@ -125,6 +125,36 @@ def test_an_inverse_link_does_not_reverse_the_finding(trial):
     assert "higher for placebo" in said
 
 
+@pytest.mark.parametrize("formula", ["pain ~ 0 + site", "pain ~ site:week"])
+def test_a_term_without_its_margins_is_not_read_as_a_difference(trial, formula):
+    fit = mb.glm(formula, trial)
+    said = str(writeup.findings(fit, mb.effect_sizes(fit), mb.anova(fit, type=2)))
+    assert "varies" not in said and "depends on" not in said
+    assert "site = b" in said
+
+
+def test_a_separated_level_is_left_out_of_the_other_means(trial):
+    data = trial.assign(cured=trial["cured"].where(trial["site"] != "c", "yes"))
+    means = [
+        mb.adjusted_means(mb.glm("cured ~ arm + site", rows, "binomial"))[0]["estimate"][:2]
+        for rows in (data, data[data["site"] != "c"])
+    ]
+    assert means[0].tolist() == pytest.approx(means[1].tolist())
+
+
+def test_a_binary_icc_takes_its_interval_from_the_sd_s(trial):
+    table = mb.variance_intervals(mb.glmer("cured ~ arm + (1 | patient)", trial))
+    sd, icc = table[["estimate", "lower", "upper"]].to_numpy()
+    assert icc == pytest.approx(sd**2 / (sd**2 + np.pi**2 / 3))
+
+
+def test_resampling_groups_repairs_the_interval_that_a_missing_slope_narrows(trial):
+    narrow, right = (mb.lmer(f"pain ~ week + ({z} | patient)", trial) for z in ("1", "week"))
+    ends = mb.cluster_intervals(narrow, replicates=200).loc["week"]
+    assert ends["upper"] - ends["lower"] == pytest.approx(3.92 * right.bse["week"], rel=0.2)
+    assert mb.cluster_intervals(mb.lmer("pain ~ week + (1 | site)", trial)) is None
+
+
 def test_random_terms_match_lme4_s_ratios():
     fit = mb.lmer("Reaction ~ Days + (Days | Subject)", mb.load("sleepstudy"))
     ratios = mb.random_term_tests(fit).set_index("term")["statistic"]

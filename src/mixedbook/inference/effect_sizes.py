@@ -88,6 +88,14 @@ def has_population_means(fit: Fit) -> bool:
     return bool(fit.ngroups) and fit.link not in ("identity", "inverse")
 
 
+def unseparated(fit: Fit) -> dict[str, list[Any]]:
+    """Levels to average over. One with an infinite effect would drag every average to a limit."""
+    if fit.columns.separation is None:
+        return {}
+    rest = fit.design.frame[~fit.columns.separation.rows]
+    return {name: rest[name].drop_duplicates().tolist() for name in fit.design.levels}
+
+
 def _as_measured(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """From differences on the scale of the link."""
     table[_VALUES] = table[_VALUES].astype(float)
@@ -126,7 +134,8 @@ def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
             ]
             rows += [(*label, *values) for label, values in zip(labels, found, strict=True)]
         if len(found) == 2 and len(steps.words) == 1 and options["effects"] == "zero":
-            grid = ReferenceGrid(fit.design, [column, *by], {column: steps.values, **by}, True)
+            at = {**unseparated(fit), column: steps.values, **by}
+            grid = ReferenceGrid(fit.design, [column, *by], at, True)
             weights = np.array([1, -1, -1, 1]) @ grid.contrasts()
             change = fit.contrast(weights, options["level"], options["df"])[_VALUES].iloc[0]
             ((name, ends),) = by.items()
@@ -146,7 +155,10 @@ def _steps(fit: Fit, column: str) -> list[_Steps]:
     if data.dtype.kind not in "Mm" and _is_straight(fit, column):
         span = float(data.max() - data.min())
         step = 1.0 if 2 <= span <= 100 else 10 ** np.floor(np.log10(span / 5))
-        ends, size = [data.mean() - step / 2, data.mean() + step / 2], _label(step)
+        ends, size = (
+            [data.mean() - step / 2, data.mean() + step / 2],
+            np.format_float_positional(step, 15, trim="-"),
+        )
         per = "per unit" if step == 1 else f"per {size} units"
         return [_Steps("slope", ends, ends[0], [(per, size, "")])]
     return [
@@ -192,7 +204,7 @@ def _conditions(fit: Fit, column: str) -> dict[str, list[Any]]:
 def _means(
     fit: Fit, column: str, values: list[Any], by: dict[str, list[Any]], options: dict[str, Any]
 ) -> MarginalMeans:
-    at = {column: values, **by}
+    at = {**unseparated(fit), column: values, **by}
     return marginal_means(fit, column, list(by), at=at, weights="proportional", offset=0, **options)
 
 

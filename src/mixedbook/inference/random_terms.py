@@ -90,11 +90,14 @@ def _reductions(formula: Formula, bar: Bar) -> Iterator[tuple[str, Formula]]:
 
 
 def _candidates(fit: Fit) -> Iterator[tuple[Bar, Term, str]]:
-    design = fit.design
+    design, tried = fit.design, set[str]()
     for term in design.formula.terms:
         names = design.names[design.terms[term.label]]
         if len(term.parts) > 1 or len(names) > 1 or np.isnan(fit.bse.get(names[0], np.nan)):
             continue
+        if not tried.isdisjoint(term.variables):
+            continue
+        tried.update(term.variables)
         for factor in design.factors:
             bars = [bar for bar in design.formula.bars if bar.group.label == factor.name]
             sloped = {name for bar in bars for own in bar.terms for name in own.variables}

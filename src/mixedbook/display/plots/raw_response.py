@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mixedbook.data.cells import label_of
 from mixedbook.display import style
 from mixedbook.display.plots.labels import response_label
 from mixedbook.display.plots.observed_means import pooled
@@ -37,7 +38,7 @@ def _histogram(axes: Axes, fit: "Fit") -> None:
     y, label = design.y, design.formula.response
     if fit.event is not None:
         axes.bar(
-            [f"not {shortened(fit.event, 10)}", shortened(fit.event, 14)],
+            [_other_outcome(fit), shortened(fit.event, 14)],
             np.bincount(y.astype(int)),
             0.6,
             color=grey,
@@ -53,6 +54,13 @@ def _histogram(axes: Axes, fit: "Fit") -> None:
         axes.stairs(np.histogram(y, edges)[0], edges, fill=True, color=grey)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.set(xlabel=shortened(label, 28), ylabel="Rows")
+
+
+def _other_outcome(fit: "Fit") -> str:
+    outcome = fit.design.formula.outcome
+    if outcome.kind != "name":
+        return "other"
+    return shortened(label_of(fit.design.frame[outcome.value].iloc[fit.design.y.argmin()]), 14)
 
 
 def _ranked_means(axes: Axes, fit: "Fit", factor: "GroupingFactor", room: int) -> None:

@@ -24,6 +24,7 @@ from mixedbook.display.writeup.method_paragraph import model_name as model_name
 from mixedbook.display.writeup.method_paragraph import (
     reference_distribution as reference_distribution,
 )
+from mixedbook.display.writeup.phrases import response_name as response_name
 from mixedbook.display.writeup.phrases import scale as scale
 from mixedbook.display.writeup.r_code import r_call as r_call
 from mixedbook.display.writeup.r_code import r_differences as r_differences

@@ -9,9 +9,10 @@ import pandas as pd
 from mixedbook.display.formats import count, p_value
 from mixedbook.display.plots.labels import response_label
 from mixedbook.display.templates import Text, join, text
-from mixedbook.display.writeup.phrases import bullets, with_interval
+from mixedbook.display.writeup.phrases import bullets, response_name, some, with_interval
 
 if TYPE_CHECKING:
+    from mixedbook.formula import Term
     from mixedbook.models import Fit
 
 _MOST_PREDICTORS, _MOST_QUOTED = 8, 4
@@ -40,9 +41,7 @@ class _Writer:
     def __init__(self, fit: "Fit", effects: pd.DataFrame, tests: pd.DataFrame, level: float):
         self.fit, self.effects, self.tests, self.alpha = fit, effects, tests, 1 - level
         self.measure, self.level = effects.attrs["measure"], f"{100 * level:g}%"
-        self.ratio, outcome = "ratio" in self.measure, fit.design.formula.outcome
-        inner = outcome.is_call("cbind") or "geometric" in self.measure
-        self.response = (outcome.parts[0] if inner else outcome).label
+        self.ratio, self.response = "ratio" in self.measure, response_name(fit)
         if fit.event is not None and fit.event.lower() not in ("1", "true", "yes"):
             self.response += f" = {fit.event}"
         noun = {
@@ -73,23 +72,44 @@ class _Writer:
         rows = self.effects[self.effects["predictor"] == column]
         overall = rows[rows["where"].isin(["", "on average"])]
         terms = [t for t in self.fit.design.formula.terms if column in t.variables]
-        p = {t: self.tests["p_value"][t.label] for t in terms}
-        joint = sorted(
-            (t for t in terms if len(t.variables) > 1), key=lambda t: np.nan_to_num(p[t], nan=2)
+        p = {term: self._p_value(term) for term in terms}
+        joint = [term for term in terms if len(term.variables) > 1]
+        own = [p[term] for term in terms if term not in joint]
+        plain = self._plain(column, overall, own[0] if len(own) == 1 else np.nan)
+        if not joint:
+            return text("**{{column}}.** {{plain}}", plain=plain)
+        clearest = min(joint, key=lambda term: np.nan_to_num(p[term], nan=self.alpha))
+        others = [name for name in clearest.variables if name != column]
+        if p[clearest] >= self.alpha:
+            return text(
+                "**{{column}}.** {{plain}} That is an average: there is no clear evidence that it "
+                "depends on {{others}} ({{q}}).",
+                q=p_value(p[clearest]),
+            )
+        lead = (
+            text("The model lets its relation to {{self.subject}} depend on {{others}}.")
+            if np.isnan(p[clearest])
+            else text(
+                "Its relation to {{self.subject}} depends on {{others}} ({{q}}).",
+                q=p_value(p[clearest]),
+            )
         )
-        own = [p[t] for t in terms if len(t.variables) == 1]
-        parts = [text("**{{column}}.**")]
-        if not joint or not p[joint[0]] < self.alpha:
-            parts.append(self._plain(column, overall, own[0] if len(own) == 1 else np.nan))
-        if joint:
-            others = [name for name in joint[0].variables if name != column]
-            parts.append(self._depends(rows.drop(overall.index), others, p[joint[0]]))
-        return join(parts, " ")
+        cases = self._cases(rows.drop(overall.index), overall, others)
+        return text("**{{column}}.** {{lead}} {{cases}}", lead=lead, cases=cases)
+
+    def _p_value(self, term: "Term") -> float:
+        """Only beside its margins does a term's test say that levels, or effects, differ."""
+        formula, parts = self.fit.design.formula, set(term.parts)
+        present = [set(other.parts) for other in formula.terms] + [set()] * formula.intercept
+        has_margins = all(parts - {part} in present for part in parts)
+        is_product = len(parts) == len(term.variables)
+        return self.tests["p_value"][term.label] if has_margins and is_product else np.nan
 
     def _plain(self, column: str, rows: pd.DataFrame, p: float) -> Text:
         known = rows.dropna(subset="p_value")
         if known.empty:
-            return text("The data do not determine its effect.")
+            tested = f" The test of the term gives {p_value(p)}." if p == p else ""
+            return text("The data do not determine the size of its effect.{{t}}", t=tested)
         row, verb = next(known.itertuples()), "are" if self.plural else "is"
         if len(rows) == 1 and row.kind != "stretch":
             figures = self._figures(row, named=True, with_p=True)
@@ -119,24 +139,19 @@ class _Writer:
             lead = text("{{self.opening}} {{v}} {{across}} ({{q}}).", v=varies, q=p_value(p))
         else:
             lead = text("It has no clear relation to {{self.subject}} ({{q}}).", q=p_value(p))
-        return join([lead, self._listed(rows, "comparison")], " ")
+        parts = [lead, self._listed(rows, "comparison")]
+        if row.kind == "level" and len(lost := rows["first"].drop(known.index)):
+            parts.append(text("There is no estimate for {{names}}.", names=some(pd.Index(lost))))
+        return join(parts, " ")
 
-    def _depends(self, rows: pd.DataFrame, others: list[str], p: float) -> Text:
-        if np.isnan(p):
-            return text("Whether that depends on {{others}} cannot be tested.")
-        if p >= self.alpha:
-            return text(
-                "That is an average: there is no clear evidence that it depends on {{others}} "
-                "({{q}}).",
-                q=p_value(p),
-            )
-        lead = text("Its relation to {{self.subject}} depends on {{others}} ({{q}}).", q=p_value(p))
+    def _cases(self, rows: pd.DataFrame, overall: pd.DataFrame, others: list[str]) -> Text:
+        """An effect at each value of the columns that it interacts with, if those are few."""
         change, given = rows[rows["kind"] == "change"], rows[rows["kind"] != "change"]
-        if given.empty:
-            return lead
-        if given["comparison"].nunique() > 1 or len(given) > _MOST_QUOTED:
-            return lead + text(" The table gives each case.")
-        parts = [lead, self._listed(given, "where")]
+        if given["comparison"].nunique() != 1 or len(given) > _MOST_QUOTED:
+            more = " The table gives each case." * bool(len(given))
+            average = self._listed(overall, "comparison", "On average, the")
+            return text("{{average}}{{more}}", average=average, more=more)
+        parts = [self._listed(given, "where")]
         # The two predictors of an interaction would each tell of the same contrast.
         pair = frozenset([*others, given["predictor"].iloc[0]])
         is_sharper = given["kind"].iloc[0] == "slope" or not self._has_slope(others)
@@ -147,40 +162,38 @@ class _Writer:
             parts.append(text("The two differ by {{how}}{{figures}}.", how=how, figures=figures))
         return join(parts, " ")
 
-    def _listed(self, rows: pd.DataFrame, by: str) -> Text:
+    def _listed(self, rows: pd.DataFrame, by: str, opening: str = "The") -> Text:
         """Each row's figures; of many rows, the two extremes."""
         known, name = rows.dropna(subset="p_value"), self.measure
         if known.empty:
             return text("")
         first = known.iloc[0]
-        if len(known) > _MOST_QUOTED:
-            low, high = known.iloc[
-                [known["estimate"].argmin(), known["estimate"].argmax()]
-            ].itertuples()
-            return text(
-                "Compared with {{low.second}}, the {{name}} runs from {{a}} for {{low.first}} "
-                "to {{b}} for {{high.first}}.",
-                a=self._figures(low),
-                b=self._figures(high),
-                low=low,
-                high=high,
-            )
-        if by == "where":
-            said = first["comparison"]
-            if first["kind"] == "level":
-                said = f"for {first['first']} against {first['second']}"
-            if first["kind"] == "slope" and name == "difference":
-                name = "change"
-            lead, tails = f"The {name} {said} is", [f"where {place}" for place in known["where"]]
-        elif first["kind"] == "level":
-            lead, tails = f"Compared with {first['second']}, the {name} is", "for " + known["first"]
+        column, kind = first["predictor"], first["kind"]
+        if kind == "slope":
+            lead, tails = f"{name.replace('difference', 'change')} {first['comparison']}", ""
+        elif kind == "stretch":
+            lead, tails = name, f" as {column} goes " + known["comparison"]
         else:
-            lead, tails = f"The {name} is", known["comparison"]
+            lead, tails = f"{name} against {first['second']}", " for " + known["first"]
+        if by == "where":
+            lead += "".join(tails[:1])
+            tails = " where " + known["where"]
+        known, verb, last = known.assign(tail=tails), "is", " and "
+        if len(known) > _MOST_QUOTED:
+            known = known.loc[[known["estimate"].idxmin(), known["estimate"].idxmax()]]
+            verb, last = "runs from", " to "
         quoted = [
-            f"{self._figures(row, explained=k == 0)} {tail}"
-            for k, (row, tail) in enumerate(zip(known.itertuples(), tails, strict=True))
+            self._figures(row, explained=k == 0) + row.tail
+            for k, row in enumerate(known.itertuples())
         ]
-        return text("{{lead}} {{quoted}}.", lead=lead, quoted=quoted)
+        partly = len(self.fit.design.levels.get(column, ())) > len(rows) + 1 and by != "where"
+        return text(
+            "{{opening}} {{lead}} {{verb}} {{quoted}}{{among}}.",
+            lead=lead,
+            verb=verb,
+            quoted=join(quoted, ", ", last),
+            among=f", among the first {len(rows) + 1} categories" * partly,
+        )
 
     def _has_slope(self, columns: list[str]) -> bool:
         return bool(self.effects["kind"][self.effects["predictor"].isin(columns)].eq("slope").any())
@@ -191,7 +204,8 @@ class _Writer:
     def _figures(
         self, row: Any, named: bool = False, with_p: bool = False, explained: bool = True
     ) -> str:
-        step = f" {row.comparison}" * (named and row.kind == "slope")
+        step = f" {row.comparison}" if named and row.kind == "slope" else ""
         name = f"{self.measure} " * (named and not (step and self.measure == "difference"))
-        inside = f"{self.level} CI " * explained + "{}" + f", {p_value(row.p_value)}" * with_p
+        inside = f"{self.level} CI " * explained + "{}"
+        inside += f", {p_value(row.p_value)}" if with_p else ""
         return name + with_interval(row, self.ratio, step, inside)

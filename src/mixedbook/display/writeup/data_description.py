@@ -30,8 +30,8 @@ def rows_used(fit: "Fit") -> Text:
     reasons = [f"{n:,} for {reason}" for reason, n in fit.dropped.items()]
     once = " A row is counted under its first reason." * (len(reasons) > 1)
     return text(
-        "Of the {{fit.design.n_read:,}} rows read, {{fit.nobs:,}} were used. The others were left out: "
-        "{{reasons}}.{{once}}",
+        "Of the {{fit.design.n_read:,}} rows read, {{fit.nobs:,}} were used. The others were "
+        "left out: {{reasons}}.{{once}}",
         once=once,
     )
 

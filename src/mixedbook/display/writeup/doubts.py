@@ -7,6 +7,7 @@ import pandas as pd
 from mixedbook.display.formats import count, p_value
 from mixedbook.display.templates import Text, join, text
 from mixedbook.display.writeup.phrases import between, bullets, some
+from mixedbook.models import notes
 
 if TYPE_CHECKING:
     from mixedbook.inference.diagnostics import Diagnosis
@@ -18,9 +19,12 @@ _RARE_EVENTS = 10  # for each coefficient
 
 def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = None) -> list[Text]:
     """Whatever changes how far the findings can be trusted, the gravest first."""
-    found: list[Any] = [
-        note for note in fit.notes if not note.startswith(f"Dropped {_lost(fit):,} of")
+    # Separation and aliasing come first; overdispersion sets off the other checks of counts.
+    causes = [
+        name for name in ("separation", "collinearity", "dispersion") if name in diagnosis.problems
     ]
+    found: list[Any] = [diagnosis[name].finding for name in causes]
+    found += [note for note in notes.remarks(fit) if not note.startswith("Dropped")]
     for row in [] if slopes is None else missed_slopes(slopes).itertuples():
         found.append(
             text(
@@ -30,10 +34,9 @@ def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = N
                 p=p_value(row.p_value),
             )
         )
-    told = {"separation"} | ({"collinearity"} if fit.aliased else set())
-    # Overdispersion sets off the other checks of counts, so it goes first.
-    failed = sorted(diagnosis.problems, key=lambda name: name != "dispersion")
-    found += [diagnosis[name].finding for name in failed if name not in told]
+    found += [diagnosis[name].finding for name in diagnosis.problems if name not in causes]
+    if diagnosis.residuals["residual"].isna().all():
+        found.append(diagnosis.method)
     if fit.event is not None:
         events, weights = fit.design.y @ fit.design.weights, fit.design.weights.sum()
         rarer, slopes_fitted = min(events, weights - events), len(fit.params) - 1

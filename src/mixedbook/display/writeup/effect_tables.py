@@ -9,7 +9,7 @@ import pandas as pd
 from mixedbook.display.formats import number
 from mixedbook.display.plots.labels import response_label
 from mixedbook.display.templates import Text, join, text
-from mixedbook.display.writeup.phrases import estimate_spec, with_interval
+from mixedbook.display.writeup.phrases import estimate_spec, response_name, with_interval
 
 if TYPE_CHECKING:
     from mixedbook.models import Fit
@@ -21,9 +21,11 @@ def effect_table(effects: pd.DataFrame) -> pd.DataFrame:
     return table if table["where"].ne("").any() else table.drop(columns="where")
 
 
-def by_row(table: pd.DataFrame, ratio: bool = False) -> dict[str, Any]:
-    """Formats for `book.table` that give each row the decimals its own interval calls for."""
+def by_row(table: pd.DataFrame, ratio: bool = False, alike: bool = False) -> dict[str, Any]:
+    """Formats for `book.table` that give each row the decimals its own interval calls for, or
+    if the rows are `alike`, those of the most precise."""
     specs = [estimate_spec(row, ratio) for row in table.itertuples()]
+    specs = [max(specs)] * len(specs) if alike else specs
 
     def formatter(pending: Iterator[str]) -> Any:
         return lambda value: number(value, next(pending))  # called for each cell in turn
@@ -52,13 +54,14 @@ def held_fixed(fit: "Fit") -> str:
     formula, others = fit.design.formula, "Other categories are averaged in proportion to the data"
     return " ".join(
         [f"{others}, and other numbers held at their means."] * (len(formula.predictors) > 1)
+        + ["Separated categories are left out of the averages."] * bool(fit.separated)
         + ["The offset is zero."] * bool(formula.offsets)
     )
 
 
 def mean_name(fit: "Fit", measure: str) -> str:
     if "geometric" in measure:
-        return f"{fit.design.formula.outcome.parts[0].label}, as geometric means"
+        return f"{response_name(fit)}, as geometric means"
     return response_label(fit.design, fit.family)
 
 

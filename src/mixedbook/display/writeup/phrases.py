@@ -7,11 +7,19 @@ import pandas as pd
 
 from mixedbook.display.formats import number
 from mixedbook.display.templates import Text, join
+from mixedbook.inference.effect_sizes import measure
 
 if TYPE_CHECKING:
     from mixedbook.models import Fit
 
 _MOST_NAMED = 5
+
+
+def response_name(fit: "Fit") -> str:
+    """Without the `cbind` or the logarithm that the effects undo."""
+    outcome = fit.design.formula.outcome
+    inner = outcome.is_call("cbind") or "geometric" in measure(fit)
+    return (outcome.parts[0] if inner else outcome).label
 
 
 def bullets(items: list[Text]) -> Text:

@@ -15,14 +15,14 @@ def collinearity(fit: Fit) -> Check:
     Products and powers of a variable are left aside: their overlap depends only on its origin."""
     table = _inflation(fit)
     if fit.aliased:
-        finding = f"Other columns determine {_listed(fit.aliased)}, which the fit omits."
+        finding = f"Other columns determine {_listed(fit.aliased)}, which the fit leaves out."
         advice = "Remove the redundant term, or merge levels so that no combination is empty."
         return Check(PROBLEM, finding, advice, "VIF", np.inf, data=table)
     if table.empty:
         return Check(SKIPPED, "The model has fewer than two main effects.")
     name, worst = table.loc[table["vif"].idxmax()]
     if worst < _SLIGHT:
-        finding = f"The predictors are distinct: the largest variance inflation is {worst:.1f}."
+        finding = f"The predictors are distinct: variance inflation is at most {worst:.1f}."
         return Check(OK, finding, "", "VIF", worst, data=table)
     entangled = list(table.loc[table["vif"] >= _SLIGHT, "predictor"])
     finding = (
@@ -84,8 +84,9 @@ def separation(fit: Fit) -> Check:
         return Check(OK, "Every coefficient has a finite estimate.", "", "rows", 0, data=table)
     count = int(fit.columns.separation.rows.sum())
     finding = (
-        f"The response is predicted perfectly in {count:,} rows, so there is no finite estimate "
-        f"for {_listed(fit.separated)}."
+        f"The response is predicted perfectly in {count:,} row{'s' * (count > 1)} (separation), so "
+        f"there is no finite estimate for {_listed(fit.separated)}. The other coefficients come "
+        "from the remaining rows."
     )
     advice = "Merge the sparse levels with others, or test the term by a likelihood ratio."
     return Check(PROBLEM, finding, advice, "rows", count, data=table)

@@ -112,12 +112,14 @@ def diagnose(fit: Fit, seed: int | None = 0) -> Diagnosis:
             "separation": design.separation(fit),
         }
         residuals = np.full(fit.nobs, np.nan)
-        residuals[data.rows] = data.residuals[0]
+        residuals[data.rows] = data.residuals[0] if data.has_distribution else np.nan
     checks = {name: tempered(check) for name, check in checks.items()}
     return Diagnosis(checks, fit.fittedvalues.to_frame().assign(residual=residuals), _method(data))
 
 
 def _method(data: Completion) -> str:
+    if not data.has_distribution:
+        return "The residuals were not checked, as the weights are not counts of rows."
     kind = (
         "Pearson" if data.family.quasi else "quantile" if data.continuous else "randomised quantile"
     )

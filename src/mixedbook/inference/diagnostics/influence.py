@@ -12,7 +12,15 @@ from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.solution import MixedSolution
 from mixedbook.inference.diagnostics.posterior import Posterior, score
-from mixedbook.inference.diagnostics.verdicts import LEVEL, OK, PROBLEM, SKIPPED, SLIGHT, Check
+from mixedbook.inference.diagnostics.verdicts import (
+    LEVEL,
+    OK,
+    POSSIBLE,
+    PROBLEM,
+    SKIPPED,
+    SLIGHT,
+    Check,
+)
 from mixedbook.models import Fit
 from mixedbook.models.prediction import linear_predictor
 
@@ -140,7 +148,9 @@ def _verdict(table: pd.DataFrame, fit: Fit) -> Check:
     large, size = table.pop("large"), table["shift"].abs()
     table["outlying"] = large & (table["p_value"] < LEVEL)
     worst = table.loc[size[table["outlying"] | ~table["outlying"].any()].idxmax()]
-    verdict = PROBLEM if worst["outlying"] else SLIGHT if size.max() > _SHIFT else OK
+    verdict = PROBLEM if worst["outlying"] else OK
+    if verdict == OK and size.max() > _SHIFT:
+        verdict = POSSIBLE if size.max() > 2 * _SHIFT else SLIGHT
     unit, who = "group", f"{worst['group']} {worst['level']}"
     if not fit.ngroups:
         unit, who = "row", fit.design._table.row(int(table.index.get_loc(worst.name)))
@@ -158,11 +168,11 @@ def _verdict(table: pd.DataFrame, fit: Fit) -> Check:
             if others > 0
             else ""
         ),
-    }[verdict]
+    }[SLIGHT if verdict == POSSIBLE else verdict]
     advice = (
         f"Check the data of {who}. If they are sound, keep them, and report the fit with and "
         "without."
-    ) * (verdict == PROBLEM)
+    ) * (verdict in (PROBLEM, POSSIBLE))
     return Check(
         verdict, finding, advice, "shift in SEs", abs(worst["shift"]), worst["p_value"], table
     )

@@ -52,7 +52,7 @@ def linearity(data: Completion, predictors: dict[str, Strata]) -> Check:
     advice = (
         "Try an interaction, a curved term, or another scale for the response."
         if by == FITTED
-        else f"Let the effect of {by} bend, with poly(), ns() or a logarithm."
+        else f"Give the effect of {by} more freedom to bend, with poly(), ns() or a logarithm."
     ) * (verdict == PROBLEM)
     plotted = _profile(by, numeric[by], data.residuals)
     return Check(verdict, finding, advice, "bend", size, worst["p_value"], plotted)
@@ -76,10 +76,13 @@ def equal_variance(data: Completion, predictors: dict[str, Strata]) -> Check:
     verdict, worst = judge(table.assign(large=abs(np.log(table["size"])) > np.log(_SD_RATIO)))
     by, size = worst["by"], worst["size"]
     ratio = f"{size:.2f} times as large {worst['where']} as {worst['other']}"
+    subject = (
+        "The residual SD" if data.family.name == "gaussian" else "The SD of the scaled residuals"
+    )
     finding = {
         OK: "The spread of the residuals is much the same across fitted values and predictors.",
-        SLIGHT: f"The residual SD is {ratio}: detectable, but too little to matter.",
-        PROBLEM: f"The residual SD is {ratio}.",
+        SLIGHT: f"{subject} is {ratio}: detectable, but too little to matter.",
+        PROBLEM: f"{subject} is {ratio}.",
     }[verdict]
     advice = _remedy(data, table) if verdict == PROBLEM else ""
     plotted = _profile(by, candidates[by], sizes / sizes.mean())

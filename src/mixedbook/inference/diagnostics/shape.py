@@ -111,9 +111,12 @@ def _remedy(data: Completion, test: pd.Series) -> str:
         return "Try a Gaussian model of the logarithm, and look for outlying rows."
     if test["measure"] == "skewness" and test["size"] > 0 and data.y.min() > 0:
         return "Model the logarithm of the response, or use the gamma family."
-    if test["measure"] == "skewness" or test["size"] < 0:
-        return "Look for a floor or ceiling in the response, or an omitted predictor."
     largest = data.fit.design._table.row(data.rows[abs(data.residuals.mean(axis=0)).argmax()])
+    if test["measure"] == "skewness" or test["size"] < 0:
+        return (
+            "Look for a floor or ceiling in the response, an omitted predictor, or errors. The "
+            f"largest residual is in {largest}."
+        )
     return (
         f"Check the rows with the largest residuals for errors, starting with {largest}. If they "
         "are sound, confirm the intervals with a bootstrap by cluster, which does not assume "
