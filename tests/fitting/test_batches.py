@@ -52,3 +52,26 @@ def test_a_separated_replicate_is_marked_and_harms_no_other(mixed):
     assert after.separated.tolist() == [False, True, False]
     assert after.converged.tolist() == [True, False, True]
     assert after.beta[::2] == pytest.approx(before.beta[::2], abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("layout", "family"),
+    [("slope", "gaussian"), ("slope", "poisson"), ("thrice nested", "negative_binomial")],
+)
+def test_cutting_the_rows_into_slabs_changes_nothing(layout, family, monkeypatch):
+    problem, family = small_problem(layout, family, weighted=True, n=240)
+    rng = np.random.default_rng(0)
+    relabelled = [
+        replace(g, codes=rng.permutation(g.n_levels).astype(np.int32)[g.codes])
+        for g in problem.groupings
+    ]
+    problem = replace(problem, groupings=tuple(relabelled)).take(rng.permutation(240))
+    whole = solve(problem, family, nagq=1)
+    for module in ("slabs", "problem"):
+        monkeypatch.setattr(f"mixedbook.fitting.{module}.ROWS_IN_CACHE", 50)
+    cut = solve(problem, family, nagq=1)
+    assert family.name == "gaussian" or len(cut.model.slabs) == 5
+    assert cut.llf == pytest.approx(whole.llf, abs=1e-8)
+    assert cut.se == pytest.approx(whole.se, rel=1e-4)
+    for ours, theirs in zip(cut.modes + cut.mode_sds, whole.modes + whole.mode_sds, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-5)

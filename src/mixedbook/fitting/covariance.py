@@ -27,8 +27,10 @@ def square_root(matrix: np.ndarray) -> np.ndarray:
 class Covariance:
     """Puts the factors in elimination order and whitens each block's columns."""
 
-    def __init__(self, groupings: Sequence[Grouping]) -> None:
+    def __init__(self, groupings: Sequence[Grouping], rows: int | None = None) -> None:
+        """`rows` is the number of rows that the groupings stand for, if they are compressed."""
         self.order = sorted(range(len(groupings)), key=lambda k: -groupings[k].n_levels)
+        self.shapes = [(grouping.n_levels, grouping.width) for grouping in groupings]
         self.width = sum(grouping.width for grouping in groupings)
         self.whitener = np.zeros((self.width, self.width))
         self.mask = np.zeros((self.width, self.width), bool)
@@ -38,25 +40,27 @@ class Covariance:
             first = stop
             for size in groupings[k].blocks:
                 block = slice(stop, stop + size)
-                self.whitener[block, block] = whitener(groupings[k].columns[stop - first :][:size])
+                self.whitener[block, block] = whitener(
+                    groupings[k].columns[stop - first :][:size], rows
+                )
                 self.mask[block, block] = True
                 stop += size
             self.terms[k] = slice(first, stop)
-        self.entries = rows, columns = np.nonzero(np.tril(self.mask))
-        self.size = len(rows)
+        self.entries = row, column = np.nonzero(np.tril(self.mask))
+        self.size = len(row)
         self.basis = np.zeros((self.size, self.width, self.width))
         each = np.arange(self.size)
-        self.basis[each, rows, columns] = self.basis[each, columns, rows] = 1
-        self.identity = (rows == columns).astype(float)
+        self.basis[each, row, column] = self.basis[each, column, row] = 1
+        self.identity = (row == column).astype(float)
         # Independent blocks on similar columns, as with (x || g) and x far from zero, can only
         # differ from each other with variances this many times as large.
         inflation = np.ones(self.width)
         for k, grouping in enumerate(groupings):
             if len(grouping.blocks) > 1:
                 whitened = self._whitened(k, grouping)
-                products = whitened @ whitened.T / whitened.shape[1]
+                products = whitened @ whitened.T / (rows or whitened.shape[1])
                 inflation[self.terms[k]] = np.linalg.pinv(products, rtol=1e-12).diagonal()
-        self.overlap = np.sqrt(inflation[rows].clip(1))
+        self.overlap = np.sqrt(inflation[row].clip(1))
 
     def whiten(self, groupings: Sequence[Grouping]) -> list[Grouping]:
         return [replace(groupings[k], columns=self._whitened(k, groupings[k])) for k in self.order]

@@ -1,12 +1,13 @@
 """The marginal likelihood of a GLMM as a function of (β, θ, φ), where the dispersion is φ²."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from mixedbook.fitting.covariance import Covariance
 from mixedbook.fitting.families import Family
-from mixedbook.fitting.integration import Hierarchy, Integral, Rule
+from mixedbook.fitting.integration import Integral, Rule
 from mixedbook.fitting.laplace import Modes, find_modes, laplace
 from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem, select
@@ -14,76 +15,71 @@ from mixedbook.fitting.regression import moment_dispersion, predictor, regress
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.scaling import multiply, whitener
 from mixedbook.fitting.separation import separated
-from mixedbook.fitting.system import System
+from mixedbook.fitting.slabs import Slab, cut_into_slabs, outermost_levels
 
 SMALLEST_DISPERSION = 1e-10  # a negative binomial is then a Poisson
 
 
 class GeneralisedModel:
-    """The data, sorted by the first factor and whitened."""
+    """The data, whitened and in slabs, and a start from the fit without random effects."""
 
     def __init__(self, problem: Problem, family: Family) -> None:
-        self.covariance = Covariance(problem.groupings)
-        codes = problem.groupings[self.covariance.order[0]].codes
-        if (codes[1:] < codes[:-1]).any():
-            problem = problem.take(np.argsort(codes, kind="stable"))
-        self.family, self.weights, self.trials = family, problem.weights, problem.trials
-        self.y, self.offset = problem.y, problem.offset
-        self.constant = np.zeros(len(self.y))
+        self.family, (self.replicates, self.n) = family, problem.y.shape
+        self.covariance = covariance = Covariance(problem.groupings)
+        self.whitener, self.p = whitener(problem.X), problem.X.shape[1]
+        self.theta = slice(self.p, self.p + covariance.size)
+        groupings = tuple(covariance.whiten(problem.groupings))
+        problem = replace(problem, X=multiply(self.whitener, problem.X), groupings=groupings)
 
         # Only with the inverse link does the predictor carry the response's units.
-        self.unit = np.ones(len(self.y))
+        self.unit, self.constant = np.ones(self.replicates), np.zeros(self.replicates)
         if family.link.name == "inverse":
-            self.unit /= self.y.mean(axis=1)
-            self.y = self.y * self.unit[:, None]
-            self.offset = None if self.offset is None else self.offset / self.unit[:, None]
-            count = self.y.shape[1] if self.weights is None else self.weights.sum()
+            self.unit /= problem.y.mean(axis=1)
+            offset = None if problem.offset is None else problem.offset / self.unit[:, None]
+            problem = replace(problem, y=problem.y * self.unit[:, None], offset=offset)
+            count = self.n if problem.weights is None else problem.weights.sum()
             self.constant += count * np.log(self.unit)
         if not family.has_shape:
-            self.constant += Response(family, self.y, self.weights, None).constant(self.trials)
-
-        self.whitener = whitener(problem.X)
-        self.X = multiply(self.whitener, problem.X)
-        self.p = self.X.shape[1]
-        self.theta = slice(self.p, self.p + self.covariance.size)
-        self.system = System(self.covariance.whiten(problem.groupings))
-        self.hierarchy = Hierarchy(self.system)
-        self.z = np.concatenate([grouping.columns for grouping in self.system.groupings])[None]
+            self.constant += Response(family, problem.y, problem.weights, None).constant(
+                problem.trials
+            )
         self.start, self.separated = self._first_guess(problem)
-        self.start[self.separated, : self.p] = np.nan  # there is no optimum to look for
+
+        outermost = outermost_levels(groupings)
+        self.nested, self.slabs = outermost is not None, cut_into_slabs(problem, outermost)
+        self.widths = [grouping.width for grouping in groupings]
+        ends = list(accumulate((slab.system.size for slab in self.slabs), initial=0))
+        self.n_effects, self.effects = ends[-1], [slice(*pair) for pair in pairwise(ends)]
 
     def _first_guess(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-        """The fit without random effects, and moderate variances."""
-        alpha = np.ones((len(self.y), 1)) if self.family.has_shape else None
-        plain = regress(self.X, self.offset, Response(self.family, self.y, self.weights, alpha))
-        theta = np.tile(self.covariance.identity, (len(self.y), 1))
-        if alpha is None:
-            return np.hstack([plain.x, 0.7 * theta]), separated(plain, problem)
-        spread = np.sqrt(moment_dispersion(self.family, self.y, plain.eta) / 2)
-        return np.hstack([plain.x, np.minimum(spread, 0.7) * theta, spread]), separated(
-            plain, problem
-        )
+        alpha = np.ones((self.replicates, 1)) if self.family.has_shape else None
+        response = Response(self.family, problem.y, problem.weights, alpha)
+        plain = regress(problem.X, problem.offset, response)
+        theta = np.tile(self.covariance.identity, (self.replicates, 1))
+        parts = [plain.x, 0.7 * theta]
+        if alpha is not None:
+            spread = np.sqrt(moment_dispersion(self.family, problem.y, plain.eta) / 2)
+            parts[1:] = np.minimum(spread, 0.7) * theta, spread
+        start, hopeless = np.hstack(parts), separated(plain, problem)
+        start[hopeless, : self.p] = np.nan  # there is no optimum to look for
+        return start, hopeless
+
+    @property
+    def largest_group(self) -> int:
+        return max(int(np.diff(slab.hierarchy.bounds).max()) for slab in self.slabs)
 
     def alpha(self, x: np.ndarray) -> np.ndarray | None:
         return x[:, -1:] ** 2 + SMALLEST_DISPERSION if self.family.has_shape else None
 
-    def unpack(self, x: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, Response]:
+    def unpack(
+        self, slab: Slab, x: np.ndarray, members: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Response]:
         """ZΛ, the fixed part of the predictor, and the response."""
-        z = multiply(self.covariance.root(x[:, self.theta]), self.z)
-        offset = None if self.offset is None else select(self.offset, members)
-        fixed = predictor(select(self.X, members), offset, x[:, : self.p])
-        return z, fixed, Response(self.family, select(self.y, members), self.weights, self.alpha(x))
-
-    def information(self, modes: Modes, root: np.ndarray, X: np.ndarray) -> np.ndarray:
-        """The average information of β and θ in the linear model that touches at the modes."""
-        system = self.system
-        pull = system.to_effects(self.z, modes.score[:, None])
-        tangents = system.to_rows(self.z, system.transform(self.covariance.tangents(root), pull))
-        X = np.broadcast_to(X, (len(root), *X.shape[1:]))
-        directions = np.concatenate([X, tangents / np.sqrt(2)], axis=1)
-        weighted = directions * modes.weight[:, None]
-        absorbed = modes.factor.forward(system.to_effects(modes.z, weighted))
-        return weighted @ directions.mT - absorbed @ absorbed.mT
+        data = slab.problem
+        z = multiply(self.covariance.root(x[:, self.theta]), slab.z)
+        offset = None if data.offset is None else select(data.offset, members)
+        fixed = predictor(select(data.X, members), offset, x[:, : self.p])
+        return z, fixed, Response(self.family, select(data.y, members), data.weights, self.alpha(x))
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,7 @@ class GeneralisedLikelihood:
     @property
     def noise(self) -> float:
         """Between factors, quadrature gives the gradient only as accurately as the value."""
-        if self.rule.first > 1 and len(self.model.system.groupings) > 1:
+        if self.rule.first > 1 and len(self.model.widths) > 1:
             return 1.0
         return 0.1 if self._on_grid else 1e-4
 
@@ -134,27 +130,55 @@ class GeneralisedLikelihood:
     ) -> Point:
         """At exactly x, which may give Λ negative eigenvalues. `guess` is of the modes."""
         model, theta = self.model, self.theta
-        z, fixed, response = model.unpack(x, members)
-        guess = np.zeros((len(x), model.system.size)) if guess is None else guess.copy()
+        modes = np.zeros((len(x), model.n_effects)) if guess is None else guess.copy()
+        information = np.zeros((*x.shape, x.shape[1]))
+        total = Point(x, -model.constant[members], np.zeros_like(x), information, modes)
+        by_root = sum(
+            self._add_slab(total, slab, members, modes[:, effects], curvature)
+            for slab, effects in zip(model.slabs, model.effects, strict=True)
+        )
+        assert isinstance(by_root, np.ndarray)
+        total.gradient[:, theta] = self.covariance.gradient(by_root)
+        if curvature:
+            information[:, theta, theta] += self.covariance.bend(
+                self.covariance.root(x[:, theta]), by_root
+            )
+        return total
+
+    def _add_slab(
+        self, total: Point, slab: Slab, members: np.ndarray, guess: np.ndarray, curvature: bool
+    ) -> np.ndarray:
+        """Update `total` and the `guess` of the slab's modes, and return the derivative by Λ."""
+        model, x, stop = self.model, total.x, self.theta.stop
+        z, fixed, response = model.unpack(slab, x, members)
         if self.rule.first == 1 or curvature:
-            modes = find_modes(model.system, z, fixed, response, guess)
-            guess = np.where(np.isfinite(modes.value)[:, None], modes.x, guess)
+            modes = find_modes(slab.system, z, fixed, response, guess.copy())
+            np.copyto(guess, modes.x, where=np.isfinite(modes.value)[:, None])
         if self.rule.first == 1:
             loglik, rows = laplace(modes)
         else:
-            loglik, rows = Integral(model.hierarchy, self.rule, z, response, guess).evaluate(fixed)
+            loglik, rows = Integral(slab.hierarchy, self.rule, z, response, guess).evaluate(fixed)
 
-        X, by_root = select(model.X, members), -(rows.z @ model.z.mT)
-        gradient = [-(X @ rows.eta[..., None])[..., 0], self.covariance.gradient(by_root)]
-        information = np.zeros((*x.shape, x.shape[1]))
+        X = select(slab.problem.X, members)
+        total.value -= loglik
+        total.gradient[:, : model.p] -= (X @ rows.eta[..., None])[..., 0]
         if curvature:
-            root = self.covariance.root(x[:, theta])
-            information[:, : theta.stop, : theta.stop] = model.information(modes, root, X)
-            information[:, theta, theta] += self.covariance.bend(root, by_root)
+            tangents = self.covariance.tangents(self.covariance.root(x[:, self.theta]))
+            total.curvature[:, :stop, :stop] += _information(slab, modes, X, tangents)
         if model.family.has_shape:
-            loglik += response.constant(model.trials)
-            slope, information[:, -1, -1:] = response.by_root_dispersion(rows.alpha, x[:, -1:])
-            gradient.append(slope)
-        return Point(
-            x, -(loglik + model.constant[members]), np.hstack(gradient), information, guess
-        )
+            slope, bend = response.by_root_dispersion(rows.alpha, x[:, -1:])
+            total.value -= response.constant(slab.problem.trials)
+            total.gradient[:, -1:] += slope
+            total.curvature[:, -1, -1:] += bend
+        return -(rows.z @ slab.z.mT)
+
+
+def _information(slab: Slab, modes: Modes, X: np.ndarray, tangents: np.ndarray) -> np.ndarray:
+    """The average information of β and θ in the linear model that touches at the modes."""
+    system = slab.system
+    pull = system.to_effects(slab.z, modes.score[:, None])
+    by_theta = system.to_rows(slab.z, system.transform(tangents, pull)) / np.sqrt(2)
+    directions = np.concatenate([np.broadcast_to(X, (len(pull), *X.shape[1:])), by_theta], axis=1)
+    weighted = directions * modes.weight[:, None]
+    absorbed = modes.factor.forward(system.to_effects(modes.z, weighted))
+    return weighted @ directions.mT - absorbed @ absorbed.mT

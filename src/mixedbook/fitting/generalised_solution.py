@@ -1,11 +1,11 @@
 """A fitted generalised linear mixed model."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
 
 from mixedbook.fitting.between_within import between_within_df
-from mixedbook.fitting.cholesky import Cholesky
 from mixedbook.fitting.families import Family
 from mixedbook.fitting.generalised import GeneralisedLikelihood, GeneralisedModel
 from mixedbook.fitting.integration import Rule
@@ -14,6 +14,7 @@ from mixedbook.fitting.nodes import fit_automatically, fit_with_nodes
 from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.scaling import inverse
 from mixedbook.fitting.solution import (
+    Conditional,
     MixedSolution,
     along_axes,
     determined_inverse,
@@ -28,11 +29,8 @@ class GeneralisedSolution(MixedSolution):
     def __init__(self, problem: Problem, family: Family, nodes: int | Rule | None) -> None:
         self.problem = problem
         self.model = model = GeneralisedModel(problem, family)
-        self.system, self.covariance, self.separated = (
-            model.system,
-            model.covariance,
-            model.separated,
-        )
+        self.covariance, self.separated = model.covariance, model.separated
+        self.dense_effects = max(slab.system.pattern.tail for slab in model.slabs)
         self.whitener = model.whitener * model.unit[:, None, None]
         optimum = fit_automatically(model) if nodes is None else fit_with_nodes(model, nodes)
         self.point, self.rules = optimum.point, optimum.rules
@@ -48,10 +46,12 @@ class GeneralisedSolution(MixedSolution):
         covariances = self.covariance.in_user_units(root)
         return beta, covariances, None if alpha is None else alpha[:, 0]
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
+    def _conditional(self) -> Iterator[Conditional]:
         model, x = self.model, self.parameters
-        found = find_modes(self.system, *model.unpack(x, np.arange(len(x))), self.spherical_modes)
-        return found.x, found.factor
+        for slab, effects in zip(model.slabs, model.effects, strict=True):
+            guess = self.spherical_modes[:, effects].copy()
+            found = find_modes(slab.system, *model.unpack(slab, x, np.arange(len(x))), guess)
+            yield Conditional(slab.system, slab.levels, found.x, found.factor)
 
     def _hessian(self) -> np.ndarray:
         model, x, p = self.model, self.parameters, self.model.p

@@ -6,6 +6,7 @@ smallest groups gets quadrature and the rest get the Laplace approximation.
 """
 
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,14 +45,10 @@ class Hierarchy:
         return np.searchsorted(first.codes, np.arange(first.n_levels + 1)).astype(np.uint32)
 
     @cached_property
-    def parents(self) -> list[np.ndarray] | None:
-        """For each factor but the last, the next one's level; None unless all are nested."""
-        found = [
-            parents(inner.codes, inner.n_levels, outer.codes)
-            for inner, outer in zip(self.groupings, self.groupings[1:], strict=False)
-        ]
-        nested = [parent for parent in found if parent is not None]
-        return nested if len(nested) == len(found) else None
+    def parents(self) -> list[np.ndarray]:
+        """For each nested factor but the last, the next one's level."""
+        found = [parents(a.codes, a.n_levels, b.codes) for a, b in pairwise(self.groupings)]
+        return [parent for parent in found if parent is not None]
 
 
 class Integral:
@@ -96,7 +93,6 @@ class Integral:
             gradient = integrals.gradient()
             return integrals.logs, gradient
 
-        assert self.hierarchy.parents is not None
         system, parent = self.hierarchy.systems[depth], self.hierarchy.parents[depth - 1]
         grouping, terms = system.groupings[-1], system.terms[-1]
         modes = self._outer_modes(depth, fixed)

@@ -38,16 +38,20 @@ class LinearLikelihood:
             self.constant -= np.log(scale).sum()
 
         self.whitener = whitener(X)
-        data = np.empty((len(y), p + 1, n))
-        X = multiply(self.whitener, X, out=data[:, :p])
         # Working on least-squares residuals keeps a large mean from costing digits.
-        self.origin = (X @ y[..., None])[..., 0] / n
-        np.subtract(y[:, None], multiply(self.origin[:, None], X, out=data[:, p:]), out=data[:, p:])
+        self.origin = ((X @ y[..., None]).mT @ self.whitener.mT)[:, 0] / n
 
-        self.covariance = Covariance(groupings)
+        def whitened(rows: slice) -> np.ndarray:
+            data = np.empty((len(y), p + 1, y[:, rows].shape[1]))
+            multiply(self.whitener, X[:, :, rows], out=data[:, :p])
+            data[:, p:] = y[:, None, rows] - multiply(self.origin[:, None], data[:, :p])
+            return data
+
+        compressed, self.data, self.leftover = compress(groupings, whitened)
+        self.covariance = Covariance(compressed, n)
         # SDs this many times the residual one leave it to rounding.
         self.ceiling = 1e6 * self.covariance.overlap
-        compressed, self.data, self.leftover = compress(self.covariance.whiten(groupings), data)
+        compressed = self.covariance.whiten(compressed)
         self.system = System(compressed)
         self.z = np.concatenate([grouping.columns for grouping in compressed])[None]
         self.ones = np.ones((1, self.z.shape[2]))

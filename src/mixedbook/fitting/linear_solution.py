@@ -1,16 +1,17 @@
 """A fitted linear mixed model, with Satterthwaite's degrees of freedom."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from mixedbook.fitting.cholesky import Cholesky
 from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.linear import LinearLikelihood, PenalisedFit
 from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.search import Effort, search
 from mixedbook.fitting.solution import (
+    Conditional,
     MixedSolution,
     along_axes,
     determined_inverse,
@@ -23,10 +24,13 @@ from mixedbook.fitting.threads import quietly
 class LinearSolution(MixedSolution):
     def __init__(self, problem: Problem, reml: bool) -> None:
         self.model = model = LinearLikelihood(problem, reml)
-        self.system, self.covariance, self.whitener = model.system, model.covariance, model.whitener
+        self.covariance, self.whitener = model.covariance, model.whitener
+        self.dense_effects = model.system.pattern.tail
         self.members = members = np.arange(len(problem.y))
         self.point = model(np.tile(self.covariance.identity, (len(members), 1)), members, True)
-        self.converged = search(model, self.point, members, Effort.suiting(model.system))
+        self.converged = search(
+            model, self.point, members, Effort.suiting(model.z.shape[2], model.system.size)
+        )
         root, fit, model.latest = self.covariance.root(self.point.x), model.latest, None
         reusable = fit is not None and np.array_equal(fit.root, root)
         self.fit = fit = fit if fit and reusable else PenalisedFit(model, root, members)
@@ -66,10 +70,11 @@ class LinearSolution(MixedSolution):
         gradients = nudge(x, steps, lambda moved: (self.surface(moved).gradient,))[0]
         return hessian_from(gradients, self.surface(x), steps)
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
+    def _conditional(self) -> Iterator[Conditional]:
         fit = self.fit
         modes = fit.effects[:, -1] - (fit.beta[:, None] @ fit.effects[:, :-1])[:, 0]
-        return modes / self.sigma, fit.factor
+        every = [slice(None)] * len(self.covariance.order)
+        yield Conditional(self.model.system, every, modes / self.sigma, fit.factor)
 
     def _whitened_cov(self) -> np.ndarray:
         return self.fit.cov

@@ -36,9 +36,11 @@ def fit_with_nodes(
     model: GeneralisedModel, nodes: int | Rule, most: Effort = Effort.THOROUGH
 ) -> Optimum:
     rule = nodes if isinstance(nodes, Rule) else _named_rule(model, nodes)
-    members, likelihood = np.arange(len(model.y)), GeneralisedLikelihood(model, rule)
+    members, likelihood = np.arange(model.replicates), GeneralisedLikelihood(model, rule)
     point = likelihood(model.start, members, curvature=True)
-    converged = search(likelihood, point, members, min(most, Effort.suiting(model.system)))
+    converged = search(
+        likelihood, point, members, min(most, Effort.suiting(model.n, model.n_effects))
+    )
     return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
 
 
@@ -59,7 +61,7 @@ def _refine(
     model: GeneralisedModel, optimum: Optimum, rule: Rule, members: np.ndarray
 ) -> list[tuple[Rule, np.ndarray]]:
     """Refit the members that a finer rule would change, and say which rule each now has."""
-    moved, rows = [], model.y.shape[1]
+    moved, rows = [], model.n
     options = finer_rules(model, rule)
     optimum.integration_error[members] = 0 if options else optimum.integration_error[members]
     for finer in options:
@@ -81,9 +83,7 @@ def _refine(
         if len(changing):
             if cold.any():
                 point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
-            hopeless = ~optimum.converged[changing] & (
-                rule.first ** model.system.groupings[0].width > 20
-            )
+            hopeless = ~optimum.converged[changing] & (rule.first ** model.widths[0] > 20)
             optimum.converged[changing] = search(likelihood, point, changing, Effort.LOCAL)
             optimum.point.put(changing, point)
             for member in changing:
@@ -100,7 +100,7 @@ def _is_negligible(
     model: GeneralisedModel, finer: Rule, shift: np.ndarray, gain: np.ndarray, error: np.ndarray
 ) -> np.ndarray:
     """Cheap digits are worth having; dear ones only if they could matter to a conclusion."""
-    rows, several = model.y.shape[1], len(model.system.groupings) > 1
+    rows, several = model.n, len(model.widths) > 1
     cost = rows * _count(model, finer) * (6 if several and finer.others == 1 else 1)
     tolerance = np.interp(np.log10(cost), [4, 4.5, 6], [1e-5, 2e-4, 1e-3])
     length = max(1, rows / 5000)  # the error of a sum grows with its length
@@ -121,20 +121,19 @@ def finer_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
 
 
 def _next_rules(model: GeneralisedModel, rule: Rule) -> list[Rule]:
-    groupings = model.system.groupings
     if rule != Rule():
-        first, others = groupings[0].width, model.covariance.width - groupings[0].width
+        first, others = model.widths[0], model.covariance.width - model.widths[0]
         doubled = [
             Rule(_doubled(rule.first, first), rule.others),
             Rule(rule.first, _doubled(rule.others, others)),
         ]
         return [finer for finer in doubled if finer != rule]
-    if len(groupings) > 1:
+    if len(model.widths) > 1:
         nested = Rule(_FEWEST_BETWEEN_FACTORS, 5)
-        fully = _nests(model) and model.y.shape[1] * _count(model, nested) <= _MAX_NESTED
-        return [nested if fully else Rule(5 if groupings[0].width > 1 else _FEWEST_BETWEEN_FACTORS)]
-    rows_per_effect = model.y.shape[1] / model.system.size
-    return [Rule(3 if rows_per_effect > 100 else 7 if groupings[0].width == 1 else 5)]
+        fully = _nests(model) and model.n * _count(model, nested) <= _MAX_NESTED
+        return [nested if fully else Rule(5 if model.widths[0] > 1 else _FEWEST_BETWEEN_FACTORS)]
+    rows_per_effect = model.n / model.n_effects
+    return [Rule(3 if rows_per_effect > 100 else 7 if model.widths[0] == 1 else 5)]
 
 
 def _doubled(nodes: int, effects: int) -> int:
@@ -143,7 +142,7 @@ def _doubled(nodes: int, effects: int) -> int:
 
 
 def _named_rule(model: GeneralisedModel, nodes: int) -> Rule:
-    several = len(model.system.groupings) > 1
+    several = len(model.widths) > 1
     if nodes == 1:
         return Rule()
     if several and nodes < _FEWEST_BETWEEN_FACTORS:
@@ -162,19 +161,19 @@ def _named_rule(model: GeneralisedModel, nodes: int) -> Rule:
 
 
 def _nests(model: GeneralisedModel) -> bool:
-    return model.covariance.width <= MAX_QUADRATURE_EFFECTS and model.hierarchy.parents is not None
+    return model.covariance.width <= MAX_QUADRATURE_EFFECTS and model.nested
 
 
 def _count(model: GeneralisedModel, rule: Rule) -> int:
-    first = model.system.groupings[0].width
+    first = model.widths[0]
     return rule.first**first * rule.others ** (model.covariance.width - first)
 
 
 def _is_possible(model: GeneralisedModel, rule: Rule) -> bool:
-    first = model.system.groupings[0].width
+    first = model.widths[0]
     return (
         first <= MAX_QUADRATURE_EFFECTS
         and max(rule) <= MAX_NODES
-        and model.y.shape[1] * _count(model, rule) <= MAX_EVALUATIONS
-        and int(np.diff(model.hierarchy.bounds).max()) * rule.first**first <= _MAX_IN_MEMORY
+        and model.n * _count(model, rule) <= MAX_EVALUATIONS
+        and model.largest_group * rule.first**first <= _MAX_IN_MEMORY
     )

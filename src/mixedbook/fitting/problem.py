@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+ROWS_IN_CACHE = 30_000
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -55,6 +57,17 @@ class Problem:
 def select(array: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Some replicates of an array that may be shared."""
     return array if len(array) == 1 else array[members]
+
+
+def row_blocks(n: int) -> list[slice]:
+    return [slice(first, first + ROWS_IN_CACHE) for first in range(0, n, ROWS_IN_CACHE)]
+
+
+def cuts_near(bounds: np.ndarray, size: int) -> list[int]:
+    """Which of some ascending bounds, the first and last among them, lie about `size` apart."""
+    return sorted(
+        {*np.searchsorted(bounds, np.arange(0, bounds[-1], size)).tolist(), len(bounds) - 1}
+    )
 
 
 def parents(inner: np.ndarray, n_inner: int, outer: np.ndarray) -> np.ndarray | None:

@@ -16,10 +16,10 @@ from mixedbook.fitting.cholesky import Cholesky
 from mixedbook.fitting.compiled import indices, kernel, reads, writes
 from mixedbook.fitting.densities import Density
 from mixedbook.fitting.laplace import Modes, RowGradient
+from mixedbook.fitting.problem import ROWS_IN_CACHE, cuts_near
 from mixedbook.fitting.system import System
 
-_RUN = 30_000  # rows times nodes
-_WORTH_KEEPING = 2_000_000
+_WORTH_KEEPING = 2_000_000  # rows times nodes
 
 
 @cache
@@ -83,13 +83,13 @@ class GroupIntegrals:
         return self._kept or self._evaluate()
 
     def _evaluate(self) -> Iterator[Run]:
-        targets = np.arange(0, self.bounds[-1], max(_RUN // len(self.rule), 64))
-        cuts = sorted({*np.searchsorted(self.bounds, targets).tolist(), len(self.bounds) - 1})
-        for first, last in pairwise(cuts):
+        for first, last in pairwise(
+            cuts_near(self.bounds, max(ROWS_IN_CACHE // len(self.rule), 64))
+        ):
             rows = slice(int(self.bounds[first]), int(self.bounds[last]))
             levels, effects = slice(first, last), slice(first * self.width, last * self.width)
             bounds = self.bounds[first : last + 1] - self.bounds[first]
-            density = self.modes.response.at_nodes(self.rule @ self.predictors[:, :, rows], rows)
+            density = self.modes.response.at(self.rule @ self.predictors[:, :, rows], rows)
             nodes = self.rule @ self.frame[:, :, effects]
             posterior = _group_sums(bounds, density.loglik())
             top = _add_priors(self.log_weights, nodes, posterior)

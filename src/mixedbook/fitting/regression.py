@@ -1,11 +1,13 @@
 """Models without random effects, in batches: for simulations, and to start a GLMM."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from mixedbook.fitting.densities import Density
 from mixedbook.fitting.families import Family
 from mixedbook.fitting.optimise import climb
+from mixedbook.fitting.problem import row_blocks
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.scaling import inverse, multiply
 
@@ -16,17 +18,33 @@ class Regression:
     def __init__(
         self, X: np.ndarray, offset: np.ndarray | None, response: Response, x: np.ndarray
     ) -> None:
-        self.X, self.x, self.response = X, x, response
-        self.eta = predictor(X, offset, x)
-        self.density = response.at(self.eta)
-        self.value = self.density.loglik().sum(axis=1)
+        self.X, self.offset, self.response, self.x = X, offset, response, x
+        self.value, self.slope = np.zeros(len(x)), np.zeros((*x.shape, 1))
+        self.curvature = np.zeros((*x.shape, x.shape[1]))
+        for rows in row_blocks(X.shape[2]):
+            part = X[:, :, rows]
+            density = response.at(
+                predictor(part, None if offset is None else offset[:, rows], x), rows
+            )
+            self.value += density.loglik().sum(axis=1)
+            self.slope += part @ density.score()[..., None]
+            self.curvature += (part * density.weight()[:, None]) @ part.mT
+        self.canonical = density.canonical
+
+    @cached_property
+    def eta(self) -> np.ndarray:
+        return predictor(self.X, self.offset, self.x)
+
+    @cached_property
+    def density(self) -> Density:
+        return self.response.at(self.eta)
 
     def newton_step(self) -> np.ndarray:
-        self.covariance = covariance(self.X, self.density.weight())
-        return (self.covariance @ (self.X @ self.density.score()[..., None]))[..., 0]
+        self.covariance = inverse(self.curvature)
+        return (self.covariance @ self.slope)[..., 0]
 
     def expected_covariance(self) -> np.ndarray:
-        if self.density.canonical:
+        if self.canonical:
             return self.covariance
         return covariance(self.X, self.response.expected_weight(self.eta))
 

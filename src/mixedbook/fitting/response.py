@@ -21,14 +21,13 @@ class Response:
             self, y=y, alpha=None if self.alpha is None else self.alpha.repeat(times, axis=0)
         )
 
-    def at(self, eta: np.ndarray) -> Density:
-        return _weigh(self.family.density(eta, self.y, self.alpha), self.weights)
-
-    def at_nodes(self, eta: np.ndarray, rows: slice) -> Density:
-        """For predictors of shape (replicates, nodes, rows)."""
-        alpha = None if self.alpha is None else self.alpha[:, None]
-        density = self.family.density(eta, self.y[:, None, rows], alpha)
-        return _weigh(density, None if self.weights is None else self.weights[rows])
+    def at(self, eta: np.ndarray, rows: slice = slice(None)) -> Density:
+        """For predictors of shape (replicates, rows) or (replicates, nodes, rows)."""
+        y, alpha = self.y[:, rows], self.alpha
+        if eta.ndim == 3:
+            y, alpha = y[:, None], None if alpha is None else alpha[:, None]
+        density = self.family.density(eta, y, alpha)
+        return density if self.weights is None else _Weighted(density, self.weights[rows])
 
     def constant(self, trials: np.ndarray | None) -> np.ndarray:
         return self._weighted(self.family.constant(self.y, trials, self.alpha)).sum(axis=1)
@@ -76,7 +75,3 @@ class _Weighted(Density):
 
     def by_alpha(self) -> tuple[np.ndarray, ...]:
         return tuple(self.weights * part for part in self.unit.by_alpha())
-
-
-def _weigh(density: Density, weights: np.ndarray | None) -> Density:
-    return density if weights is None else _Weighted(density, weights)

@@ -32,9 +32,9 @@ def triangle(columns: np.ndarray) -> np.ndarray:
     return factor * np.where(factor.diagonal(0, -2, -1) < 0, -1.0, 1.0)[..., None]
 
 
-def whitener(columns: np.ndarray) -> np.ndarray:
+def whitener(columns: np.ndarray, rows: int | None = None) -> np.ndarray:
     """Lower-triangular T for which the rows of TC are orthogonal with mean square one."""
-    return np.linalg.inv(triangle(columns)).mT * np.sqrt(columns.shape[-1])
+    return np.linalg.inv(triangle(columns)).mT * np.sqrt(rows or columns.shape[-1])
 
 
 def multiply(matrix: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

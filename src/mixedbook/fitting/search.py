@@ -12,7 +12,6 @@ import numpy as np
 
 from mixedbook.fitting.covariance import Covariance
 from mixedbook.fitting.optimise import Objective, Point, minimise
-from mixedbook.fitting.system import System
 
 _TOLERANCE = 1e-10  # the estimates are then within 1e-5 standard errors of the optimum
 _CONVERGED = 1e-4  # within 0.01, accepted where rounding stops the search first
@@ -37,9 +36,9 @@ class Effort(IntEnum):
     THOROUGH = 2
 
     @classmethod
-    def suiting(cls, system: System) -> "Effort":
+    def suiting(cls, rows: int, effects: int) -> "Effort":
         """Many groups leave just one peak."""
-        small = system.size <= 1000 and system.columns.shape[1] <= 10_000
+        small = effects <= 1000 and rows <= 10_000
         return cls.THOROUGH if small else cls.LIGHT
 
 

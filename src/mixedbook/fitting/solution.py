@@ -1,7 +1,8 @@
 """What every kind of fit yields, as arrays with a leading replicate axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from mixedbook.fitting.integration import Rule
 from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.system import System
 from mixedbook.fitting.threads import quietly
+
+
+class Conditional(NamedTuple):
+    """Some levels of each factor, given the data."""
+
+    system: System
+    levels: Sequence[np.ndarray | slice]
+    modes: np.ndarray  # of the standard normal effects
+    factor: Cholesky
 
 
 class Solution:
@@ -54,7 +64,7 @@ class Solution:
 class MixedSolution(Solution):
     """Its parameters are (β, θ) in whitened units, and last the root of any dispersion."""
 
-    system: System
+    dense_effects: int  # how many effects crossed factors link together
     covariance: Covariance
     parameters: np.ndarray
     root: np.ndarray  # R, with R'R the covariance of all the user's terms, in elimination order
@@ -86,8 +96,7 @@ class MixedSolution(Solution):
     def _hessian(self) -> np.ndarray:
         raise NotImplementedError
 
-    def _conditional(self) -> tuple[np.ndarray, Cholesky]:
-        """The modes û of standard normal effects, and the system there."""
+    def _conditional(self) -> Iterator[Conditional]:
         raise NotImplementedError
 
     def _summarise(self, parameters: np.ndarray, theta: slice, unit: np.ndarray) -> None:
@@ -97,28 +106,32 @@ class MixedSolution(Solution):
         self.singular = self.covariance.eigenvalues(parameters[:, theta]).min(axis=1) < 1e-9
 
     @cached_property
-    def _at_optimum(self) -> tuple[np.ndarray, Cholesky]:
-        with quietly():
-            return self._conditional()
-
-    def _in_user_order(self, by_factor: list[np.ndarray]) -> list[np.ndarray]:
-        return [by_factor[k] for k in np.argsort(self.covariance.order)]
-
-    @cached_property
     def modes(self) -> list[np.ndarray]:  # type: ignore[override]
-        modes = self.system.transform(self.root, self._at_optimum[0])
-        return self._in_user_order(self.system.by_level(modes))
+        return self._by_level(
+            lambda part: part.system.by_level(part.system.transform(self.root, part.modes))
+        )
 
     @cached_property
     def mode_sds(self) -> list[np.ndarray]:
         """The SDs of the effects given the data, with every parameter taken as known."""
+
+        def sds(part: Conditional) -> list[np.ndarray]:
+            roots = [self.root[:, None, terms, terms] for terms in part.system.terms]
+            blocks = part.system.diagonal_blocks(part.factor.inverse)
+            return [np.sqrt((r * (b @ r)).sum(axis=2)) for r, b in zip(roots, blocks, strict=True)]
+
+        return self._by_level(sds)
+
+    def _by_level(self, function: Callable[[Conditional], list[np.ndarray]]) -> list[np.ndarray]:
+        """Gather the parts' arrays into one for each factor, in the caller's order."""
+        gathered = [np.empty((len(self.root), *shape)) for shape in self.covariance.shapes]
         with quietly():
-            blocks = self.system.diagonal_blocks(self._at_optimum[1].inverse)
-        sds = []
-        for block, terms in zip(blocks, self.system.terms, strict=True):
-            part = self.root[:, None, terms, terms]
-            sds.append(np.sqrt((part * (block @ part)).sum(axis=2)))
-        return self._in_user_order(sds)
+            for part in self._conditional():
+                for k, levels, values in zip(
+                    self.covariance.order, part.levels, function(part), strict=True
+                ):
+                    gathered[k][:, levels] = values
+        return gathered
 
 
 def nudge(x: np.ndarray, steps: np.ndarray, function: Callable[[np.ndarray], tuple]) -> list:

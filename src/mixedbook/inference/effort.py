@@ -15,4 +15,4 @@ def effort(fit: Fit) -> float:
         rule = solution.rules[0]
         nodes = rule.first ** widths[0] * rule.others ** sum(widths[1:])
         per_row = (6 * per_row + 2 * nodes) * (1 + 2 * fit.distribution.has_shape)
-    return fit.nobs * per_row + solution.system.pattern.tail**3 / 700
+    return fit.nobs * per_row + solution.dense_effects**3 / 700

@@ -129,7 +129,7 @@ def _nodes(fit: Fit) -> list[tuple[Grouping, set[int]]]:
     assert isinstance(solution, GeneralisedSolution)
     rule, covariance = solution.rules[0], solution.covariance
     checked = solution.integration_error[0] < _NEGLIGIBLE
-    nested = solution.model.hierarchy.parents is not None
+    nested = solution.model.nested
     all_checked = checked and nested and covariance.width <= MAX_QUADRATURE_EFFECTS
     first = {rule.first, _EXACT} if checked else {rule.first}
     others = {rule.others, _EXACT} if all_checked else {rule.others}
