@@ -9,7 +9,9 @@ installed = $(if $(MIXEDBOOK_ENV),,.venv/.with-$(1))
 report: $(call installed,report)
 	@"$(BIN)/mixedbook" build $(if $(PARAMS),--params "$$PARAMS") $(ARGS)
 
+# A folder that analyze makes itself would be ignored by git.
 example: $(call installed,report)
+	@mkdir -p reports/example
 	@"$(BIN)/mixedbook" analyze ChickWeight --out reports/example --title "Diet and the growth of chicks" \
 		--formula "log(weight) ~ factor(Diet) * Time + I(Time^2) + (Time | Chick)" \
 		--compare "log(weight) ~ Time + I(Time^2) + (Time | Chick)"

@@ -149,7 +149,7 @@ book.prose(
     why=f"because {choice.reason}" if choice.reason else "as requested",
 )
 book.equation("model", writeup.equation(fit))
-book.prose(writeup.notation(fit))
+book.prose(book.join([writeup.notation(fit), writeup.precision(fit)], " "))
 
 # %% [markdown]
 # ## Estimates

@@ -1,7 +1,9 @@
 """`mixedbook analyze`, from a file to the report."""
 
 import json
+import re
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,11 @@ AWKWARD = "a|b *x* <script>alert(1)</script> #let $x$"
 def analyze(file, formula, out, *options):
     assert main(["analyze", str(file), "--formula", formula, "--out", str(out), *options]) == 0
     return json.loads((out / "results.json").read_bytes()), (out / "report.html").read_text("utf-8")
+
+
+def headings(page):
+    found = re.findall(r"<h2\b.*?</h2>", page, re.DOTALL)
+    return [re.sub(r"<[^>]*>|\d", "", heading).strip() for heading in found]
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +50,10 @@ def test_the_results_are_lme4_s(awkward):
 
 
 def test_the_report_has_its_sections_in_order(awkward):
-    page = awkward[1]
-    headings = ["Findings", "The data", "The model", "Estimates", "What the groups change"]
-    headings += ["Rival models", "Diagnostics", "Methods", "Provenance"]
-    places = [page.index(f"{heading}</") for heading in headings]
-    assert places == sorted(places)
+    assert headings(awkward[1]) == [
+        *("Findings", "The data", "The model", "Estimates", "What the groups change"),
+        *("Rival models", "Diagnostics", "Methods", "Provenance"),
+    ]
 
 
 def test_names_stay_text(awkward):
@@ -61,8 +67,6 @@ def test_the_notebook_runs_again_from_another_folder(awkward, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     cells = json.loads((awkward[2] / "analyze.ipynb").read_bytes())["cells"]
     code, names = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"], {}
-    import matplotlib
-
     with matplotlib.rc_context():
         for source in code:
             exec(source, names)
@@ -85,7 +89,7 @@ def test_a_separated_binary_study_says_so_first(tmp_path):
 def test_a_model_without_groups_or_predictors_has_a_report(tmp_path):
     results, page = analyze("sleepstudy", "Reaction ~ 1", tmp_path / "out")
     assert results["coefficients"][0]["estimate"] == pytest.approx(298.508, abs=1e-3)
-    assert "What the groups change</" not in page
+    assert "What the groups change" not in headings(page)
 
 
 @pytest.mark.parametrize(

@@ -43,10 +43,11 @@ def omitted_slopes(fit: Fit) -> pd.DataFrame:
     """Tests for adding a random slope, for main effects that vary within groups and have none.
 
     `se_ratio` is what the slope would do to that effect's standard error. The first few are
-    tried, and fewer or none in a large model.
+    tried, and fewer or none in a large model; `attrs["untried"]` counts the rest.
     """
     check_fit(fit)
-    candidates = list(_candidates(fit))[: min(_MOST_SLOPES, int(_EFFORT_ON_SLOPES / effort(fit)))]
+    possible = list(_candidates(fit))
+    candidates = possible[: min(_MOST_SLOPES, int(_EFFORT_ON_SLOPES / effort(fit)))]
     rows, base = [], _by_ml(fit) if candidates else fit
     for bar, term, name in candidates:
         wider = replace(bar, terms=(*bar.terms, term))
@@ -55,7 +56,9 @@ def omitted_slopes(fit: Fit) -> pd.DataFrame:
         if larger is not None:
             ratio = larger.bse[name] / base.bse[name]
             rows.append((bar.group.label, term.label, *_test(base, larger), ratio, str(wider)))
-    return pd.DataFrame(rows, columns=["group", "term", *_TEST, "se_ratio", "written"])
+    table = pd.DataFrame(rows, columns=["group", "term", *_TEST, "se_ratio", "written"])
+    table.attrs["untried"] = len(possible) - len(candidates)
+    return table
 
 
 def _by_ml(fit: Fit) -> Fit:

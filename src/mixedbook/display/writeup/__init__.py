@@ -7,6 +7,7 @@ from mixedbook.display.writeup.data_description import rows_used as rows_used
 from mixedbook.display.writeup.data_description import scope as scope
 from mixedbook.display.writeup.data_description import structure as structure
 from mixedbook.display.writeup.doubts import cautions as cautions
+from mixedbook.display.writeup.doubts import precision as precision
 from mixedbook.display.writeup.doubts import robustness as robustness
 from mixedbook.display.writeup.doubts import verdicts as verdicts
 from mixedbook.display.writeup.effect_tables import averaging as averaging

@@ -142,7 +142,7 @@ class _Writer:
         parts = [lead, self._listed(rows, "comparison")]
         if row.kind == "level" and len(lost := rows["first"].drop(known.index)):
             parts.append(text("There is no estimate for {{names}}.", names=some(pd.Index(lost))))
-        return join(parts, " ")
+        return join(filter(str, parts), " ")
 
     def _cases(self, rows: pd.DataFrame, overall: pd.DataFrame, others: list[str]) -> Text:
         """An effect at each value of the columns that it interacts with, if those are few."""
@@ -176,7 +176,11 @@ class _Writer:
         else:
             lead, tails = f"{name} against {first['second']}", " for " + known["first"]
         if by == "where":
-            lead += "".join(tails[:1])
+            lead = (
+                f"{name} for {first['first']} against {first['second']}"
+                if kind == "level"
+                else lead + "".join(tails[:1])
+            )
             tails = " where " + known["where"]
         known, verb, last = known.assign(tail=tails), "is", " and "
         if len(known) > _MOST_QUOTED:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mixedbook.inference.diagnostics import Diagnosis
     from mixedbook.models import Fit
 
+_TOLD_ELSEWHERE = ("Dropped", "Quadrature")
 _MUCH_DROPPED = 0.05
 _RARE_EVENTS = 10  # for each coefficient
 
@@ -24,7 +25,7 @@ def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = N
         name for name in ("separation", "collinearity", "dispersion") if name in diagnosis.problems
     ]
     found: list[Any] = [diagnosis[name].finding for name in causes]
-    found += [note for note in notes.remarks(fit) if not note.startswith("Dropped")]
+    found += [note for note in notes.remarks(fit) if not note.startswith(_TOLD_ELSEWHERE)]
     for row in [] if slopes is None else missed_slopes(slopes).itertuples():
         found.append(
             text(
@@ -52,6 +53,11 @@ def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = N
             "in a way that the model does not capture."
         )
     return [join([item]) for item in found]
+
+
+def precision(fit: "Fit") -> Text:
+    """How exact the likelihood is, where that is worth saying."""
+    return join([note for note in notes.remarks(fit) if note.startswith("Quadrature")], " ")
 
 
 def missed_slopes(slopes: pd.DataFrame) -> pd.DataFrame:

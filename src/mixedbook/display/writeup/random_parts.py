@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mixedbook.display.formats import p_value
+from mixedbook.display.formats import count, p_value
 from mixedbook.display.templates import Text, join, text
 from mixedbook.display.writeup.doubts import missed_slopes
 from mixedbook.display.writeup.phrases import between, scale, some
@@ -155,6 +155,9 @@ def support(fit: "Fit", tests: pd.DataFrame, slopes: pd.DataFrame, level: float)
                 n=join(names, ", ", " or "),
             )
         )
+    if untried := slopes.attrs["untried"]:
+        noun = "further random slope" if len(slopes) else "possible random slope"
+        parts.append(text("To save time, no test was made of {{n}}.", n=count(untried, noun)))
     return join(parts, " ")
 
 

@@ -26,8 +26,8 @@ def collinearity(fit: Fit) -> Check:
         return Check(OK, finding, "", "VIF", worst, data=table)
     entangled = list(table.loc[table["vif"] >= _SLIGHT, "predictor"])
     finding = (
-        f"Overlap among the predictors affects {_listed(entangled)}: it makes the standard error of "
-        f"{name} {worst**0.5:.1f} times as large (variance inflation {worst:.1f})."
+        f"Overlap among the predictors affects {_listed(entangled)}: it makes the standard error "
+        f"of {name} {worst**0.5:.1f} times as large (variance inflation {worst:.1f})."
     )
     advice = (
         "The intervals already allow for it, and predictions are unharmed. To interpret one of "
