@@ -47,6 +47,8 @@ def run(
     from tqdm import tqdm
 
     start = time.monotonic()
+    # Simulations take longest. Started first, they leave no core idle at the end.
+    jobs = sorted(jobs, key=lambda job: "replicates" not in job.notebook.parameters)
     cells = {job.notebook.stem: _count_code_cells(job) for job in jobs}
     layout = "{percentage:3.0f}% {bar:30} {n} of {total} cells, {elapsed}"
     with tqdm(total=sum(cells.values()), bar_format=layout, leave=False, disable=None) as bar:
