@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Fixed and mixed models
 #
@@ -11,13 +16,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from statsmodels.regression.linear_model import OLS
+from scipy import stats
 from statsmodels.regression.mixed_linear_model import MixedLM
 from statsmodels.stats.multitest import multipletests
 
 import mixedbook as mb
-from mixedbook import book, plots
+from mixedbook import book, lessons, plots
 
 # %% tags=["parameters"]
 data: book.Data = "sleepstudy"  # A table with several rows for each group
@@ -37,12 +41,8 @@ seed = 1  # Seed of the bootstraps and the simulation [0, inf)
 # ## The data
 
 # %% tags=["prose"]
-columns = [response, predictor, group]
-if len(set(columns)) < 3:
-    raise mb.InputError(
-        "response, predictor and group must be three different columns."
-    )
-if data == "sleepstudy" and columns == ["Reaction", "Days", "Subject"]:
+is_sleep = [data, response, predictor] == ["sleepstudy", "Reaction", "Days"]
+if is_sleep:
     outcome, subject, ms, per_step = "reaction time", "subject", " ms", " ms a day"
     book.prose(
         """
@@ -61,11 +61,8 @@ else:
 
 # %%
 table = mb.load(data)
-y, x, g = map(mb.quote_name, [response, predictor, group])
-m1 = mb.lmer(f"{y} ~ {x} + (1 | {g})", table)  # a first fit checks the columns
-if m1.design.levels:
-    raise mb.InputError(f"The predictor {predictor!r} must hold numbers.")
-rows = m1.design.frame  # the complete rows
+rows = lessons.complete_rows(table, response, predictor, group)
+y, x, g = map(mb.quote_name, [response, predictor, group])  # to write in formulas
 sizes = rows.groupby(group).size()
 
 # %% tags=["prose"]
@@ -76,18 +73,16 @@ book.table(
     numbered,
     "The first and the last rows.",
     headers={},
-    formats={group: str, response: ".7g", predictor: ".7g"},
+    formats={group: str, predictor: ".7g"},
 )
-dropped = [note for note in m1.notes if note.startswith("Dropped")]
-fewest, most = sizes.min(), sizes.max()
 book.prose(
-    "There are {{n:,}} rows: {{each}} for each of {{groups}} (@tbl-rows). {{dropped}}"
+    "There are {{n:,}} rows, {{each}} for each of {{groups}} (@tbl-rows). {{dropped}}"
     " In @fig-data, look for three things that may differ between {{subject}}s: where"
     " the points start, how steeply they run, and how widely they scatter.",
     n=len(rows),
-    each=f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}",
+    each=lessons.span(sizes),
     groups=book.count(len(sizes), subject),
-    dropped=book.join([*mb.reading_notes(table), *dropped], " "),
+    dropped=lessons.left_out(table, rows),
 )
 
 
@@ -107,40 +102,48 @@ show_lines("data", {}, "The raw data, one {{subject}} to a panel, on common scal
 # %% [markdown]
 # ## A line for each group
 #
-# Write $y_{gi}$ for response $i$ of group $g$, and $x_{gi}$ for its predictor. Model F1
-# is an ordinary regression for each group; its null model F0 has no slope.
+# Write $y_{ij}$ for the response in row $j$ of group $i$, and $x_{ij}$ for its predictor.
+# Model F1 is an ordinary regression for each group, with its own intercept, slope and
+# residual SD. Its null model F0 has no slope.
 
 # %%
 book.equation(
     "fixed",
     r"""\begin{aligned}
-    \text{F1:} \quad y_{gi} &= \alpha_g + \beta_g x_{gi} + \varepsilon_{gi},
-    \qquad \varepsilon_{gi} \sim N(0, \sigma_g^2) \\
-    \text{F0:} \quad \beta_g &= 0
+    \text{F1:} \quad y_{ij} &= \beta_{0i} + \beta_{1i} x_{ij} + \varepsilon_{ij},
+    \qquad \varepsilon_{ij} \sim N(0, \sigma_i^2) \\
+    \text{F0:} \quad \beta_{1i} &= 0
     \end{aligned}""",
 )
 
 # %% [markdown]
-# The fits share no parameter and no data. Each can be tested against its own null by an
-# $F$ test, and Holm's correction allows for making many such tests.
+# The fits share no parameter and no data. Each is tested against its own null by the $F$
+# test of the analysis of variance. Among many such tests some will pass 0.05 by luck.
+# Holm's correction raises the p-values so that the chance of even one false alarm is at
+# most 5%.
 
 # %%
-found, lines = {}, {"F0": [], "F1": []}
-for name, own in rows.groupby(group):
-    X = np.column_stack([np.ones(len(own)), own[predictor]])
-    if len(own) > 2 and np.ptp(X[:, 1]) and np.ptp(own[response]):
-        f0, f1 = OLS(own[response], X[:, :1]).fit(), OLS(own[response], X).fit()
-        f, p, _ = f1.compare_f_test(f0)
-        found[name] = [*f1.params, f1.scale**0.5, f1.tvalues.iloc[1], f, p]
-        lines["F0"].append(f0.fittedvalues)
-        lines["F1"].append(f1.fittedvalues)
-if len(found) < 2:
-    raise mb.InputError(f"{predictor!r} must vary within groups of three or more rows.")
-apart = pd.DataFrame(found, ["alpha", "beta", "sigma", "t", "F", "p"]).T
-apart["holm"] = multipletests(apart["p"], method="holm")[1]
+f0, f1 = {}, {}
+for i, own in lessons.groups_with_a_line(rows, response, predictor, group):
+    f0[i] = mb.glm(f"{y} ~ 1", own)  # least squares
+    f1[i] = mb.glm(f"{y} ~ {x}", own)
+
+f_tests = pd.DataFrame({i: mb.compare(f0[i], f1[i]).iloc[1] for i in f1}).T
+holm = multipletests(f_tests["p_value"], method="holm")[1]
+apart = pd.DataFrame(
+    [[*fit.params, fit.sigma] for fit in f1.values()],
+    index=list(f1),
+    columns=["intercept", "slope", "sigma"],
+)
 
 # %% tags=["prose"]
-lines = {name: pd.concat(parts) for name, parts in lines.items()}
+apart["t"] = [fit.params.iloc[1] / fit.bse.iloc[1] for fit in f1.values()]
+apart[["F", "p"]] = f_tests[["statistic", "p_value"]].to_numpy(float)
+apart["holm"] = holm.astype(float)
+lines = {
+    name: pd.concat([fit.fittedvalues for fit in fits.values()])
+    for name, fits in {"F0": f0, "F1": f1}.items()
+}
 show_lines(
     "f0-f1", lines, "F0 is each {{subject}}'s mean, and F1 its least-squares line."
 )
@@ -149,9 +152,9 @@ book.table(
     apart.rename_axis(subject.title()),
     "F1 for each {{subject}}, and its test against F0.",
     headers={
-        "alpha": r"$\hat\alpha_g$",
-        "beta": r"$\hat\beta_g$",
-        "sigma": r"$\hat\sigma_g$",
+        "intercept": r"$\hat\beta_{0i}$",
+        "slope": r"$\hat\beta_{1i}$",
+        "sigma": r"$\hat\sigma_i$",
         "t": "$t$",
         "F": "$F$",
         "holm": "p, Holm",
@@ -164,7 +167,7 @@ untested = len(sizes) - len(apart)
 book.prose(
     r"""
     The slopes in @tbl-apart run from {{slopes}}{{per_step}}, and {{rising}} of the
-    {{n}} are positive. At the 5% level, {{significant}} can be told from zero, and
+    {{n}} are positive. The test has p < 0.05 for {{significant}} of them, and for
     {{after_holm}} after Holm's correction. {{left_out}} Because F0 and F1 differ by one
     coefficient, $F = t^2$ in every row: the $F$ test and the $t$ test of the slope are
     the same test.
@@ -173,11 +176,11 @@ book.prose(
     the average slope, and none for how far slopes differ. It also judges each
     {{subject}} on its own rows alone, as if the others told us nothing.
     """,
-    slopes=book.interval(apart["beta"].agg(["min", "max"])),
-    rising=(apart["beta"] > 0).sum(),
+    slopes=book.interval(apart["slope"].agg(["min", "max"])),
+    rising=(apart["slope"] > 0).sum(),
     n=len(apart),
-    left_out=f"F1 leaves out {book.count(untested, subject)} with fewer than three rows"
-    " or no variation."
+    left_out=f"F1 leaves out {book.count(untested, subject)} with too few rows, or"
+    " too little variation, to give a line and some scatter about it."
     if untested
     else "",
 )
@@ -186,29 +189,30 @@ book.prose(
 # ## One model for all the groups
 #
 # Split each group's intercept and slope into a part that all groups share, the *fixed
-# effects* $\alpha$ and $\beta$, and a deviation of its own, the *random effects* $a_g$
-# and $b_g$. The deviations are not free parameters. They are draws from a normal
-# distribution, and the model estimates its covariance matrix $\Omega$.
+# effects* $\beta_0$ and $\beta_1$, and a deviation of its own, the *random effects* $u_i$
+# and $b_i$. The deviations are not free parameters. They are draws from a normal
+# distribution, independent of the residuals and of other groups, and the model estimates
+# its covariance matrix $\Omega$: the SD $\tau$ of the intercepts, the SD $\omega$ of the
+# slopes, and their correlation $\rho$.
 
 # %%
 book.equation(
     "mixed",
     r"""\begin{aligned}
-    \text{M2:} \quad y_{gi} &= \alpha + a_g + (\beta + b_g) x_{gi} + \varepsilon_{gi},
-    \qquad \varepsilon_{gi} \sim N(0, \sigma^2), \\
-    \begin{pmatrix} a_g \\ b_g \end{pmatrix} &\sim N(0, \Omega), \qquad
-    \Omega = \begin{pmatrix} \omega_a^2 & \rho \, \omega_a \omega_b \\
-    \rho \, \omega_a \omega_b & \omega_b^2 \end{pmatrix} \\
-    \text{M1:} \quad \omega_b &= 0 \\
-    \text{M0:} \quad \omega_b &= 0, \quad \beta = 0
+    \text{M2:} \quad y_{ij} &= \beta_0 + u_i + (\beta_1 + b_i) x_{ij} + \varepsilon_{ij},
+    \qquad \varepsilon_{ij} \sim N(0, \sigma^2), \\
+    \begin{pmatrix} u_i \\ b_i \end{pmatrix} &\sim N(0, \Omega), \qquad
+    \Omega = \begin{pmatrix} \tau^2 & \rho \tau \omega \\
+    \rho \tau \omega & \omega^2 \end{pmatrix} \\
+    \text{M1:} \quad \omega &= 0 \\
+    \text{M0:} \quad \omega &= 0, \quad \beta_1 = 0
     \end{aligned}""",
 )
 
 # %% [markdown]
 # The three are nested. In M0 groups differ only in level. M1 adds one slope, common to
-# all. M2 lets the slope vary, and with it comes the correlation $\rho$ between a group's
-# intercept and its slope. In a formula, `(1 | g)` stands for $a_g$, and `(x | g)` for
-# $a_g$, $b_g$ and their correlation.
+# all, and M2 lets that slope vary. In a formula, `(1 | g)` stands for $u_i$, and
+# `(x | g)` for $u_i$, $b_i$ and their correlation.
 
 # %%
 m0 = mb.lmer(f"{y} ~ 1 + (1 | {g})", rows)
@@ -216,6 +220,16 @@ m1 = mb.lmer(f"{y} ~ {x} + (1 | {g})", rows)
 m2 = mb.lmer(f"{y} ~ {x} + ({x} | {g})", rows)
 
 # %% tags=["prose"]
+book.prose(
+    """
+    @fig-m0-m1 and @fig-m0-m1-m2 show the fitted lines. The residual SD $\\sigma$ is the
+    scatter about them:
+
+    - M0, `{{m0.formula}}`, leaves {{m0.sigma}}{{ms}};
+    - M1, `{{m1.formula}}`, leaves {{m1.sigma}}{{ms}};
+    - M2, `{{m2.formula}}`, leaves {{m2.sigma}}{{ms}}.
+    """
+)
 show_lines(
     "m0-m1",
     {"M0": m0, "M1": m1},
@@ -226,42 +240,51 @@ show_lines(
     {"M0": m0, "M1": m1, "M2": m2},
     "M2 gives each {{subject}} a slope as well as an intercept.",
 )
-book.prose(
-    """
-    @fig-m0-m1 and @fig-m0-m1-m2 show the fitted lines. The residual SD, which is the
-    scatter about them, is {{m0.sigma}}{{ms}} in M0, {{m1.sigma}} in M1 and {{m2.sigma}}
-    in M2.
-    """
-)
 
 # %% [markdown]
-# `lmer` estimates the variances by restricted maximum likelihood (REML). Plain maximum
-# likelihood (ML) treats the fixed effects as known and so underestimates variances, as
-# dividing a sum of squares by $n$ does. The estimate of an SD has a skewed distribution,
-# so we take its interval from a parametric bootstrap: simulate new groups from the fit,
-# refit, and read off the percentiles.
+# ### Estimates
+#
+# The random effects are not estimated one by one. Averaging over them leaves a regression
+# with correlated errors. If $X_i$ holds a column of ones and group $i$'s values of $x$,
+# and $\beta = (\beta_0, \beta_1)^\top$, the group's responses are
 
 # %%
-slope = m2.coefficients.iloc[1]
+book.equation("marginal", r"y_i \sim N(X_i \beta,\ X_i \Omega X_i^\top + \sigma^2 I).")
+
+# %% [markdown]
+# This gives the likelihood, which has six parameters however many groups there are. Given
+# the variances, $\beta$ follows by generalised least squares. Plain maximum likelihood
+# (ML) makes no allowance for having estimated $\beta$, and so underestimates variances,
+# as dividing a sum of squares by $n$ does. `lmer` uses restricted maximum likelihood
+# (REML), the likelihood of the residuals, which is like dividing by $n - 2$.
+#
+# An interval for $\beta$ uses $t$, on degrees of freedom that Satterthwaite's method works
+# out from how well the variances are known. The estimate of an SD is skewed, so we take
+# its interval from a *parametric bootstrap*: simulate new groups from the fit, refit, and
+# read off the percentiles.
+
+# %%
+intercept, slope = m2.coefficients.iloc[0], m2.coefficients.iloc[1]
+tau, omega, sigma = m2.variance_components["sd"]
+(rho,) = m2.correlations["correlation"]
+likely_slopes = slope.estimate + np.array([-1.96, 1.96]) * omega
+
 boot = mb.bootstrap(m2, replicates, seed, progress=False)
-estimates = boot.table.iloc[:6][["estimate", "lower", "upper"]]
-estimates.index = ["alpha", "beta", "omega_a", "omega_b", "rho", "sigma"]
-omega_b, rho = estimates.loc[["omega_b", "rho"], "estimate"]
-likely_slopes = slope.estimate + np.array([-1.96, 1.96]) * omega_b
 
 # %% tags=["prose"]
-meanings = [
-    "Average intercept",
-    "Average slope",
-    "SD of intercepts",
-    "SD of slopes",
-    "Their correlation",
-    "Residual SD",
-]
-wald = m2.coefficients.set_axis(["alpha", "beta"])
+meanings = {
+    "beta_0": "Average intercept",
+    "beta_1": "Average slope",
+    "tau": "SD of intercepts",
+    "omega": "SD of slopes",
+    "rho": "Their correlation",
+    "sigma": "Residual SD",
+}
+estimates = boot.table.iloc[:6][["estimate", "lower", "upper"]].set_axis(meanings)
+wald = m2.coefficients.set_axis(["beta_0", "beta_1"])
 shown = pd.DataFrame(
     {
-        "": pd.Series(meanings, estimates.index),
+        "": meanings,
         "Symbol": {name: book.text(f"$\\{name}$") for name in estimates.index},
         "estimate": estimates["estimate"],
         "se": wald["se"],
@@ -283,7 +306,7 @@ book.table(
 if m2.singular:
     correlation = (
         "The fit is *singular*: an SD is zero or the correlation is ±1, so the data"
-        " cannot show all of $\\Omega$. The fixed effects are still valid."
+        " cannot show all of $\\Omega$. The fixed effects can still be used."
     )
 elif estimates.lower["rho"] <= 0 <= estimates.upper["rho"]:
     correlation = (
@@ -298,7 +321,7 @@ else:
 book.prose(
     r"""
     By @tbl-m2, the average {{subject}} has an intercept of
-    {{m2.coefficients.estimate[Intercept]}}{{ms}} at {{predictor}} = 0, and a slope of
+    {{intercept.estimate}}{{ms}} at {{predictor}} = 0, and a slope of
     {{slope.estimate}}{{per_step}} (95% interval {{average}}). {{spread}}
     {{correlation}}
     """,
@@ -306,8 +329,8 @@ book.prose(
     spread=book.text(
         "That interval is for the *average*. The slopes of single {{subject}}s are"
         " another matter: by the model, 95% of them lie within"
-        r" $\beta \pm 1.96 \, \omega_b$, from {{ends}}."
-        if omega_b
+        r" $\beta_1 \pm 1.96 \, \omega$, from {{ends}}."
+        if omega
         else "",
         ends=book.interval(likely_slopes),
     ),
@@ -318,23 +341,24 @@ book.prose(
 # ### The same model in statsmodels
 #
 # `MixedLM` fits M2 by a different algorithm, which makes it an independent check. It is
-# slow with many groups, so both programs get at most the first hundred.
+# slow when groups are many, so we compare on at most a hundred.
 
 # %%
 some = rows[rows[group].isin(sizes.index[:100])]
+ours = mb.lmer(m2.formula, some)
+
 X = np.column_stack([np.ones(len(some)), some[predictor]])
 with warnings.catch_warnings(record=True) as complaints:
-    peer = MixedLM(some[response].to_numpy(), X, some[group].to_numpy(), X).fit()
-ours = m2 if len(some) == len(rows) else mb.lmer(m2.formula, some)
+    peer = MixedLM(some[response], X, groups=some[group], exog_re=X).fit()
+
+# %% tags=["prose"]
 peer_sds = np.sqrt([*np.diag(peer.cov_re), peer.scale])
 both = {
     "mixedbook": [*ours.params, *ours.bse, *ours.variance_components.sd, ours.llf],
     "statsmodels": [*peer.fe_params, *peer.bse_fe, *peer_sds, peer.llf],
 }
-
-# %% tags=["prose"]
-symbols = [r"$\alpha$", r"$\beta$", r"SE($\alpha$)", r"SE($\beta$)"]
-symbols += [r"$\omega_a$", r"$\omega_b$", r"$\sigma$", "Log-likelihood"]
+symbols = [r"$\beta_0$", r"$\beta_1$", r"SE($\beta_0$)", r"SE($\beta_1$)"]
+symbols += [r"$\tau$", r"$\omega$", r"$\sigma$", "Log-likelihood"]
 book.table(
     "peer",
     pd.DataFrame(both, [book.text(symbol) for symbol in symbols]),
@@ -364,35 +388,52 @@ book.prose(
 # %% [markdown]
 # ## Shrinkage
 #
-# M2 has six parameters, yet it drew a line for every group. Those lines are predictions
-# of the random effects, called *conditional modes*. Let $\hat\theta_g$ be the intercept
-# and slope from F1, with sampling covariance $V_g = \sigma^2 (X_g' X_g)^{-1}$, and let
-# $\theta = (\alpha, \beta)'$. Across groups, $\hat\theta_g$ varies by $\Omega + V_g$:
-# signal plus noise. The prediction keeps the signal's share of the deviation:
+# M2 has six parameters, yet it drew a line for every group. Those lines are predictions:
+# the most probable $u_i$ and $b_i$ given the group's rows, called *conditional modes*.
+# Let $\hat\beta_i$ be the intercept and slope from F1. It misses the group's true line
+# with covariance $V_i = \sigma^2 (X_i^\top X_i)^{-1}$, and the true line departs from
+# $\beta$ with covariance $\Omega$. So $\hat\beta_i$ varies about $\beta$ by
+# $\Omega + V_i$, signal plus noise, and the prediction keeps the signal's share:
 
 # %%
 book.equation(
     "shrinkage",
-    r"\tilde\theta_g = \theta + \Omega \, (\Omega + V_g)^{-1} (\hat\theta_g - \theta).",
+    r"\tilde\beta_i = \beta + \Omega \, (\Omega + V_i)^{-1} (\hat\beta_i - \beta).",
 )
 
 # %% [markdown]
-# A group with many rows, well spread along $x$, has a small $V_g$ and keeps its own line.
-# A group with few is pulled towards the average. This is *shrinkage*, or partial pooling.
+# A group with many rows, well spread along $x$, has a small $V_i$ and keeps its own line.
+# A group with few is pulled towards the average. This is *shrinkage*, or *partial
+# pooling*. Here it is by hand, for the group whose slope is furthest from the average.
 
 # %%
-modes = m2.random_effects[group]
-deviations, their_sds = modes.iloc[:, 1], modes.iloc[:, 3]
-distinct = (deviations.abs() > 1.96 * their_sds).sum()
-spread_apart, spread_shrunk = apart["beta"].std(), deviations.std()
+i = (apart["slope"] - slope.estimate).abs().idxmax()
+X_i = np.column_stack([np.ones(sizes[i]), rows.loc[rows[group] == i, predictor]])
+V_i = sigma**2 * np.linalg.inv(X_i.T @ X_i)
+beta, beta_i = m2.params.to_numpy(), f1[i].params.to_numpy()
+Omega = m2.cov_re[group].to_numpy()
+by_hand = beta + Omega @ np.linalg.solve(Omega + V_i, beta_i - beta)
+
+modes = m2.random_effects[group]  # u, b and their SDs, for every group
+b, b_sd = modes.iloc[:, 1], modes.iloc[:, 3]
 
 # %% tags=["prose"]
+distinct = (b.abs() > 1.96 * b_sd).sum()
+spread_apart, spread_shrunk = apart["slope"].std(), b.std()
+book.prose(
+    """
+    For {{subject}} {{i}}, @eq-shrinkage takes the slope from {{beta_i[1]:#.4g}} to
+    {{by_hand[1]:#.4g}}{{per_step}}, and `lmer` predicts {{predicted:#.4g}}. @fig-f1-m2
+    shows the change in each line, and @fig-shrinkage the change in its coefficients.
+    """,
+    predicted=slope.estimate + b[i],
+)
 show_lines(
     "f1-m2",
     {"F1": lines["F1"], "M2": m2},
     "Each {{subject}}'s own line (F1) beside its line in the mixed model (M2).",
 )
-if spread_shrunk <= omega_b < spread_apart and not m2.singular:
+if spread_shrunk <= omega < spread_apart and not m2.singular:
     lesson = (
         "It lies between the two. Separate estimates are too spread out, because they"
         " include noise; predictions are too close together, because each one hedges."
@@ -401,25 +442,24 @@ else:
     lesson = "Neither of the first two is an estimate of it."
 book.prose(
     r"""
-    @fig-f1-m2 shows the change in each line, and @fig-shrinkage the change in its
-    coefficients. The slopes have an SD of {{spread_apart}} in F1 and {{spread_shrunk}}
-    after shrinkage. The SD in the population, $\omega_b$, is estimated as {{omega_b}}.
-    {{lesson}} A prediction has its own uncertainty (@fig-caterpillar): the interval for
-    $b_g$ excludes zero, which is the average slope, for {{distinct}} of the {{n}}.
+    The slopes have an SD of {{spread_apart}} in F1 and {{spread_shrunk}} after shrinkage.
+    The SD in the population, $\omega$, is estimated as {{omega}}. {{lesson}} Each
+    prediction is itself uncertain. In @fig-caterpillar the interval for $b_i$ excludes
+    zero for {{distinct}} of the {{n}}; the others cannot be told from the average slope.
     """,
     n=book.count(len(modes), subject),
 )
 book.figure(
     "shrinkage",
     plots.shrinkage(m2),
-    "From F1 (open) to M2 (filled). Intercept and slope are shrunk together, so one of"
-    " them may move away from its average.",
+    "From each {{subject}}'s own estimates (open) to M2's (filled). Intercept and slope"
+    " are shrunk together, so one of them may move away from its average.",
     alt="Lines join each {{subject}}'s own intercept and slope to those from M2.",
 )
 book.figure(
     "caterpillar",
     plots.caterpillar(m2),
-    "The conditional modes of $a_g$ and $b_g$ in rank order, with 1.96 conditional SDs on"
+    "The conditional modes of $u_i$ and $b_i$ in rank order, with 1.96 conditional SDs on"
     " each side. The intervals take the six parameters as known.",
     alt="Ranked intervals for the deviations in intercept and slope; {{distinct}} of"
     " those for the slope exclude zero.",
@@ -429,45 +469,62 @@ book.figure(
 # ## Tests
 #
 # A null hypothesis is a constraint on parameters, so a test compares two nested models,
-# and one model can be the null in one test and the alternative in the next. The
-# statistic is the likelihood ratio, $2(\ell_1 - \ell_0)$. REML likelihoods cannot be
-# compared between models with different fixed effects, so `compare` refits by ML. Besides
-# M0, M1 and M2 we need two variants of M2: one without $\rho$ and one without $\beta$.
+# and one model can be the null in one test and the alternative in the next. With $\ell$
+# for a maximised log-likelihood, the statistic is the *likelihood ratio*, by custom taken
+# on the log scale and doubled:
+
+# %%
+book.equation("ratio", r"\lambda = 2\,(\ell_\text{full} - \ell_\text{reduced}).")
+
+# %% [markdown]
+# Under the null, and in large samples, $\lambda$ is $\chi^2$ with a degree of freedom for
+# each parameter dropped. The $F$ tests above are the same test with an exact distribution,
+# since in least squares $F$ rises with $\lambda$. REML likelihoods cannot be compared
+# between models with different fixed effects, so `compare` refits by ML. Besides M0, M1
+# and M2 we need two variants of M2: one without $\rho$ and one without $\beta_1$.
 
 # %%
 no_rho = mb.lmer(f"{y} ~ {x} + ({x} || {g})", rows)
 no_beta = mb.lmer(f"{y} ~ 1 + ({x} | {g})", rows)
-pairs = {
-    "M1 against M0": (m0, m1),
-    "M2 against M1": (m1, m2),
-    "M2 against M0": (m0, m2),
-    "M2 without ρ against M1": (m1, no_rho),
-    "M2 against M2 without β": (no_beta, m2),
-}
-tests = pd.DataFrame([mb.compare(*pair).iloc[1] for pair in pairs.values()], pairs)
-tests["plain_p"] = special.chdtrc(tests["df"], tests["statistic"].clip(0))
-common, varying, both_at_once, uncorrelated, average = tests.itertuples()
+
+common = mb.compare(m0, m1).iloc[1]  # is there a slope, if all groups share it?
+varying = mb.compare(m1, m2).iloc[1]  # do the slopes vary?
+either = mb.compare(m0, m2).iloc[1]  # does the predictor matter in any way?
+uncorrelated = mb.compare(m1, no_rho).iloc[1]
+average = mb.compare(no_beta, m2).iloc[1]  # is the average slope zero?
 ladder = mb.compare(m0, m1, m2, names=["M0", "M1", "M2"])
 
 # %% tags=["prose"]
+tests = pd.DataFrame(
+    [common, varying, either, uncorrelated, average],
+    index=[
+        "M1 against M0",
+        "M2 against M1",
+        "M2 against M0",
+        "M2 without ρ against M1",
+        "M2 against M2 without β₁",
+    ],
+)
+tests["plain_p"] = stats.chi2.sf(tests["statistic"], tests["df"])
+plain_p = tests["plain_p"]["M2 against M1"]
 book.table(
     "ladder",
     ladder[["n_parameters", "llf", "aic", "bic"]],
     "The three mixed models, refitted by ML. Lower AIC and BIC are better.",
     headers={"n_parameters": "Parameters"},
 )
-nulls = [r"\beta", r"\omega_b", r"\beta = \omega_b", r"\omega_b", r"\beta"]
+nulls = [r"\beta_1", r"\omega", r"\beta_1 = \omega", r"\omega", r"\beta_1"]
 book.table(
     "tests",
     tests.assign(null=[book.text(f"${null} = 0$") for null in nulls])[
         ["null", "statistic", "df", "plain_p", "p_value"]
     ],
-    "Likelihood-ratio tests.",
+    "Likelihood-ratio tests. The last column allows for a variance being on its boundary.",
     headers={
         "null": "Null",
-        "statistic": "Ratio",
+        "statistic": r"$\lambda$",
         "plain_p": r"p, plain $\chi^2$",
-        "p_value": "p, with the boundary",
+        "p_value": "p, mixture",
     },
     formats={"statistic": ".2f", "plain_p": "p"},
 )
@@ -476,7 +533,7 @@ book.prose(
     @tbl-ladder gives the likelihoods and @tbl-tests the tests. @fig-p-values sets the
     first three beside the {{n}} $F$ tests. An $F$ test asks about one {{subject}} and
     uses its rows alone; a test of the mixed models asks about the population and uses
-    every row. Two of these tests need care.
+    every row. Two questions need more care.
     """,
     n=len(apart),
 )
@@ -498,30 +555,30 @@ book.figure(
 # %% [markdown]
 # ### Do the slopes vary?
 #
-# The $\chi^2$ distribution of a likelihood ratio assumes that the null value lies inside
-# the range of the parameter. A variance of zero lies on its edge. When the null is true,
-# about half of all samples would prefer a negative variance and are held at the
-# boundary, so the ratio tends to be smaller than $\chi^2$ predicts. The right reference
-# is an equal mixture of $\chi^2_k$ and $\chi^2_{k-1}$, where $k$ parameters are dropped.
-# A bootstrap checks this without the theory, by simulating the ratio from M1.
+# The $\chi^2$ distribution of $\lambda$ assumes that the null value lies inside the range
+# of the parameter. A variance of zero lies on its edge. When the null is true, about half
+# of all samples would prefer a negative variance and are held at the boundary, so
+# $\lambda$ tends to be smaller than $\chi^2$ predicts. If $q$ parameters are dropped and
+# one of them is a variance, the reference is an equal mixture of $\chi^2_q$ and
+# $\chi^2_{q-1}$. A bootstrap needs no such theory: it simulates data from M1, and finds
+# $\lambda$ for each.
 
 # %%
 null = mb.null_ratios(m1, m2, replicates, seed, progress=False).dropna()
-beyond = (null >= varying.statistic - 1e-6).sum()
+beyond = (null >= varying.statistic - 1e-6).sum()  # ties count
 bootstrap_p = (1 + beyond) / (1 + len(null))
-plain_tail, one_df_tail = special.chdtrc(2, null), special.chdtrc(1, null)
-false_alarms = {
-    "plain": np.mean(plain_tail < 0.05),
-    "mixture": np.mean((plain_tail + one_df_tail) / 2 < 0.05),
-}
+
+plain = stats.chi2.sf(null, 2)
+mixture = (stats.chi2.sf(null, 1) + stats.chi2.sf(null, 2)) / 2
+false_alarms = {"plain": np.mean(plain < 0.05), "mixture": np.mean(mixture < 0.05)}
 
 # %% tags=["prose"]
 slopes_vary = varying.p_value < 0.05
 book.prose(
     r"""
-    M2 adds two parameters to M1, $\omega_b$ and $\rho$. Its ratio of
+    M2 adds two parameters to M1, $\omega$ and $\rho$. Its ratio of
     {{varying.statistic:.2f}} has {{mixture}} by the mixture, against
-    {{varying.plain_p:p}} by $\chi^2_2$. {{verdict}} Without the correlation the ratio is
+    {{plain_p:p}} by $\chi^2_2$. {{verdict}} Without the correlation the ratio is
     {{uncorrelated.statistic:.2f}}, for one parameter.
 
     Of {{n:,}} data sets simulated from M1 (seed {{seed}}, {{failed}} failed), {{as_large}}
@@ -529,7 +586,8 @@ book.prose(
     at the 5% level rejected the true null {{false_alarms[plain]:.1%}} of the time with
     $\chi^2_2$ and {{false_alarms[mixture]:.1%}} with the mixture (Monte Carlo SE
     {{error:.1%}} at a true rate of 5%). The mixture is itself a large-sample result, so
-    prefer the bootstrap when the groups are few and the decision is close.
+    prefer the bootstrap when the groups are few and the decision is close:
+    `mb.compare(m1, m2, replicates=1000)` runs it in one call.
     """,
     mixture=book.p_value(varying.p_value),
     verdict="So the slopes do vary."
@@ -549,7 +607,7 @@ book.prose(
 # M1 against M0 looks like the test of this, but both models assume that every group has
 # the same slope. Then each row is fresh evidence about it. If slopes vary, the evidence
 # about their average is limited by the number of groups, however many rows each has. So
-# keep the random slopes in both models, and drop only $\beta$.
+# keep the random slopes in both models, and drop only $\beta_1$.
 
 # %% tags=["prose"]
 has_slope = slope.p_value < 0.05
@@ -574,16 +632,17 @@ book.prose(
 # ## Checking the model
 #
 # M2 assumes straight lines, normal random effects, and normal residuals with one SD for
-# everybody. F1 made no such assumption about the SD, so it offers a check: Bartlett's
-# test of whether its residual variances are equal.
+# everybody. `mb.diagnose` checks each of these. F1 made no such assumption about the SD,
+# so it offers a further check. Bartlett's test compares the log of the groups' mean
+# variance with the mean of their logs, which are equal only if the variances are.
 
 # %%
 diagnosis = mb.diagnose(m2, seed)
-df = sizes[apart.index] - 2
-variances = apart["sigma"] ** 2
+
+df, variances = sizes[apart.index] - 2, apart["sigma"] ** 2
 bartlett = df @ np.log(np.average(variances, weights=df) / variances)
-bartlett /= 1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (len(df) - 1))
-equal_spread_p = special.chdtrc(len(df) - 1, bartlett)
+correction = 1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (len(df) - 1))
+equal_spread_p = stats.chi2.sf(bartlett / correction, len(df) - 1)
 
 # %% tags=["prose"]
 checks = diagnosis.table
@@ -611,8 +670,9 @@ book.prose(
     sds=book.interval(apart["sigma"].agg(["min", "max"])),
     p=book.p_value(equal_spread_p),
     verdict=book.text(
-        "So one normal distribution does not describe every {{subject}}'s residuals, and"
-        " M2 will shrink the steadiest lines too much and the noisiest too little."
+        "So either the SDs differ or the residuals have heavy tails, which the test cannot"
+        " tell apart. If they differ, M2 shrinks the steadiest lines too much and the"
+        " noisiest too little."
         if equal_spread_p < 0.05
         else "That is compatible with one SD for all."
     ),
@@ -629,15 +689,17 @@ book.prose(
 
 # %%
 resampled = mb.bootstrap(m2, replicates, seed, method="cluster", progress=False)
-refits = {"M2": slope, "M2, groups resampled": resampled.table.iloc[1]}
+
 later = rows[rows[predictor].rank(method="dense") > skip]
-values_left = later.groupby(group)[predictor].nunique()
-if skip and len(values_left) > 1 and values_left.median() >= 3:
-    start, late = later[predictor].min(), mb.lmer(m2.formula, later)
-    refits[f"M2, {predictor} from {start:g}"] = late.coefficients.iloc[1]
-refits = pd.DataFrame(refits).T[["estimate", "se", "lower", "upper"]]
+enough = skip > 0 and (later.groupby(group)[predictor].nunique() >= 3).sum() >= 3
+late = mb.lmer(m2.formula, later) if enough else None
 
 # %% tags=["prose"]
+refits = {"M2": slope, "M2, groups resampled": resampled.table.iloc[1]}
+if enough:
+    start = later[predictor].min()
+    refits[f"M2, {predictor} from {start:g}"] = late.coefficients.iloc[1]
+refits = pd.DataFrame(refits).T[["estimate", "se", "lower", "upper"]]
 book.table(
     "refits",
     refits,
@@ -651,20 +713,20 @@ words = (
     "Resampling gives a standard error of {{robust.se}} in place of {{slope.se}}, and"
     " {{answer}} answer to whether the average slope is zero (@tbl-refits)."
 )
-if ms:
+if is_sleep:
     words += (
         " The start of this study needs a second look for another reason. Days 0 and 1"
         " were for adaptation and day 2 was the baseline, so the first three days were"
         " not days of lost sleep."
     )
-if len(refits) > 2:
+if enough:
     words += (
         " From {{predictor}} = {{start:g}} on, the slope is {{late_slope:.4g}}{{per_step}},"
         " against {{slope.estimate:.4g}} over the whole range."
     )
 elif skip:
     words += " The groups have too few values of {{predictor}} to leave any out."
-late_slope = refits["estimate"].iloc[-1] if len(refits) > 2 else np.nan
+late_slope = refits["estimate"].iloc[-1] if enough else np.nan
 book.prose(words, answer="the same" if same else "a different")
 
 # %% [markdown]
@@ -677,15 +739,15 @@ book.prose(words, answer="the same" if same else "a different")
 # shared part, and should estimate poorly measured genes better by borrowing from the
 # rest. A simulation can test both claims.
 #
-# Sample $s$ was processed in batch $k(s)$, which shifts every gene alike. Each batch holds
-# every gene, so the two factors are *crossed*, and the technical effect is kept apart
-# from the biological ones:
+# Measurement $j$ of gene $i$ was made in batch $k(i, j)$, which shifts every gene alike by
+# a random $c_k$. Each batch holds every gene, so the two factors are *crossed*, and the
+# technical effect is kept apart from the biological ones:
 
 # %%
 book.equation(
     "genes",
-    r"y_{gs} = \alpha + a_g + (\beta + b_g) \, \text{age}_s + c_{k(s)}"
-    r" + \varepsilon_{gs}.",
+    r"y_{ij} = \beta_0 + u_i + (\beta_1 + b_i) \, \text{age}_{ij} + c_{k(i, j)}"
+    r" + \varepsilon_{ij}.",
 )
 
 # %%
@@ -693,14 +755,14 @@ measured = np.geomspace(min(gene_rows), max(gene_rows), genes).round().astype(in
 gene = np.repeat(np.arange(genes), measured)
 age = np.concatenate([np.linspace(-1.7, 1.7, n) for n in measured])  # in SDs
 batch = np.concatenate([np.arange(n) % 5 for n in measured])
+layout = {"gene": gene, "age": age, "batch": batch}
 
 
-def expression(rng, replicates, beta):
-    a, b = rng.normal(size=(2, replicates, genes))
-    slopes, c = (beta + gene_sd * b)[:, gene], rng.normal(0, 0.5, (replicates, 5))
-    values = rng.normal(a[:, gene] + slopes * age + c[:, batch])
-    study = {"y": values, "age": age, "gene": gene, "batch": batch, "slope": slopes}
-    return study, {"age": beta}
+def draw(rng, replicates, beta):
+    u = rng.normal(0, 1, (replicates, genes))
+    slopes = rng.normal(beta, gene_sd, (replicates, genes))
+    c = rng.normal(0, 0.5, (replicates, 5))
+    return rng.normal(u[:, gene] + slopes[:, gene] * age + c[:, batch]), slopes
 
 
 # %% [markdown]
@@ -711,7 +773,6 @@ def expression(rng, replicates, beta):
 # %%
 design = np.column_stack([age, np.eye(5)[batch]])
 weights = np.concatenate([np.linalg.pinv(design[gene == k])[0] for k in range(genes)])
-joint_formula = "y ~ age + (age || gene) + (1 | batch)"
 
 
 def separate(study):
@@ -719,31 +780,19 @@ def separate(study):
     return {"age": (slopes.mean(), slopes.std(ddof=1) / genes**0.5, genes - 1)}
 
 
-methods = {"Separate": separate, "Joint": joint_formula}
-settings = {"beta": list(dict.fromkeys([0.0, shared_effect]))}
+def studies(rng, replicates, beta):  # the data, and the truth
+    return layout | {"y": draw(rng, replicates, beta)[0]}, {"age": beta}
+
+
+joint = "y ~ age + (age || gene) + (1 | batch)"
 shared = mb.run_study(
-    expression, methods, settings, replicates=gene_replicates, seed=seed, progress=False
+    studies,
+    methods={"Separate": separate, "Joint": joint},
+    settings={"beta": sorted({0.0, shared_effect})},
+    replicates=gene_replicates,
+    seed=seed,
+    progress=False,
 )
-
-# %% [markdown]
-# For the genes' own slopes we compare each method's estimates with the values that were
-# drawn. Every study gives an error for every gene, so a fifth as many studies will do.
-
-# %%
-errors, lost = {"Separate": [], "Joint": []}, 0
-for rng in np.random.default_rng(seed).spawn(gene_replicates // 5):
-    study = {
-        name: v.ravel() for name, v in expression(rng, 1, shared_effect)[0].items()
-    }
-    true = np.bincount(gene, study["slope"]) / measured
-    fit = mb.lmer(joint_formula, pd.DataFrame(study))
-    lost += not fit.converged
-    if fit.converged:
-        predicted = fit.params["age"] + fit.random_effects["gene"]["age"].to_numpy()
-        errors["Joint"].append(predicted - true)
-        errors["Separate"].append(np.bincount(gene, weights * study["y"]) - true)
-squares = {name: np.square(error) for name, error in errors.items()}
-rmse = pd.DataFrame({name: s.mean(axis=0) ** 0.5 for name, s in squares.items()})
 
 # %% tags=["prose"]
 power = shared.table.query("term == 'age'")
@@ -755,9 +804,9 @@ book.table(
         singular=power["singular"],
     ),
     "The shared effect in {{gene_replicates:,}} simulated studies for each setting (seed"
-    " {{seed}}). Where $\\beta = 0$, every rejection is a false alarm.",
+    " {{seed}}). Where $\\beta_1 = 0$, every rejection is a false alarm.",
     headers={
-        "beta": r"True $\beta$",
+        "beta": r"True $\beta_1$",
         "method": "Analysis",
         "estimate": "Mean estimate",
         "empirical_se": "Its SD",
@@ -766,70 +815,110 @@ book.table(
         "failed": "Failed",
         "singular": "Singular",
     },
-    formats={"estimate": ".3f"},
-    note="{{genes}} genes, measured in {{span}} samples; 5 batches. SDs: $a_g$ and"
-    " $\\varepsilon$ 1, $b_g$ {{gene_sd:g}}, batch 0.5. MC SE: Monte Carlo standard"
+    formats={"beta": "g", "estimate": ".3f"},
+    note="{{genes}} genes, measured in {{span}} samples; 5 batches. SDs: $u_i$ and"
+    " $\\varepsilon$ 1, $b_i$ {{gene_sd:g}}, $c_k$ 0.5. MC SE: Monte Carlo standard"
     " error.",
-    span=" to ".join(map(str, np.unique(measured[[0, -1]]))),
+    span=lessons.span(measured),
 )
 last = shared.estimates.query("term == 'age' and beta == @shared_effect")
 rejects = last.pivot(index="replicate", columns="method", values="p_value")
 rejects = rejects.dropna() < 0.05
 gains = rejects["Joint"].astype(int) - rejects["Separate"]
-if shared_effect == 0:
-    on_power = "With no shared effect there is no power to compare."
-elif gains.mean() > 2 * gains.sem():
-    on_power = "The joint model has more power, because it weights genes by precision."
+if gains.mean() > 2 * gains.sem():
+    on_power = "The joint model has more power: it weights each gene by its precision."
 elif gains.mean() < -2 * gains.sem():
     on_power = "In this setting the separate analysis rejects more often."
 else:
     on_power = "These replicates show no clear difference in power."
+book.prose(
+    r"""
+    With no shared effect, the joint model raises a false alarm in {{alarms[Joint]:.1%}} of
+    studies and the separate analysis in {{alarms[Separate]:.1%}} (@tbl-genes). A true rate
+    of 5% would be estimated with a Monte Carlo SE of {{error:.1%}}. {{comparison}}
+    """,
+    alarms=power.query("beta == 0").set_index("method")["power"],
+    error=np.sqrt(0.05 * 0.95 / gene_replicates),
+    comparison=book.text(
+        r"""At $\beta_1 = {{shared_effect:g}}$ they reject the null in {{rate[Joint]:.1%}} and
+        {{rate[Separate]:.1%}}, a difference of {{gain:.1f}} points with Monte Carlo SE
+        {{error:.1f}}. {{on_power}}""",
+        rate=rejects.mean(),
+        gain=100 * gains.mean(),
+        error=100 * gains.sem(),
+    )
+    if shared_effect
+    else "This run has no other setting, so there is no power to compare.",
+)
+
+# %% [markdown]
+# For the genes' own slopes we compare each method's estimates with the values that were
+# drawn. Every study gives an error for every gene, so a fifth as many studies will do.
+
+# %%
+errors, failed = {"Separate": [], "Joint": []}, 0
+for rng in np.random.default_rng(seed).spawn(gene_replicates // 5):
+    (values,), (true,) = draw(rng, 1, shared_effect)
+    fit = mb.lmer(joint, pd.DataFrame(layout | {"y": values}))
+    predicted = fit.params["age"] + fit.random_effects["gene"]["age"]
+    errors["Joint"].append(predicted - true)
+    errors["Separate"].append(np.bincount(gene, weights * values) - true)
+    failed += not fit.converged
+
+squares = {name: np.square(error) for name, error in errors.items()}
+rmse = pd.DataFrame({name: s.mean(axis=0) ** 0.5 for name, s in squares.items()})
+
+# %% tags=["prose"]
 overall = {name: s.mean() ** 0.5 for name, s in squares.items()}
 overall_mcse = {
     name: pd.Series(s.mean(axis=1)).sem() / (2 * overall[name])
     for name, s in squares.items()
 }
+fifth = 1 + 5 * np.arange(genes) // genes
+by_size = (rmse**2).groupby(fifth).mean() ** 0.5
+samples = pd.Series(measured).groupby(fifth).mean()
+one_size = samples.nunique() == 1
 book.prose(
     r"""
-    At $\beta = {{shared_effect:g}}$ the joint model rejects the null in
-    {{rate[Joint]:.0%}} of studies and the separate analysis in {{rate[Separate]:.0%}}
-    (@tbl-genes), a difference of {{gain:.1f}} points with Monte Carlo SE {{error:.1f}}.
-    {{on_power}}
-
-    For the genes' own slopes, the root mean squared error is {{overall[Separate]:.3f}}
-    apart and {{overall[Joint]:.3f}} jointly (Monte Carlo SEs {{overall_mcse[Separate]:.3f}}
-    and {{overall_mcse[Joint]:.3f}}). The joint model's error is {{ratios[0]:.0%}} of the
-    separate one for the first gene, measured in {{measured[0]}} samples, and
-    {{ratios[1]:.0%}} for the last, in {{largest}} (@fig-genes). Borrowing rests on the
-    model: it helps on average when the slopes come from one distribution, and it would
-    blunt a gene that was truly exceptional.
-
-    The joint model also turns new questions into comparisons of nested models. Whether
-    the genes differ in their response to age is the test of $b_g$, and whether a
-    technical covariate acts differently between laboratories is one more random slope.
-    Separate fits have no single likelihood that holds these parameters.
+    The root mean squared error is {{overall[Separate]:.3f}} apart and
+    {{overall[Joint]:.3f}} jointly (Monte Carlo SEs {{overall_mcse[Separate]:.3f}} and
+    {{overall_mcse[Joint]:.3f}}; @fig-genes). {{by_samples}} Borrowing rests on the model:
+    it helps on average when the slopes come from one distribution, and it would blunt a
+    gene that was truly exceptional.
     """,
-    rate=rejects.mean(),
-    gain=100 * gains.mean(),
-    error=100 * gains.sem(),
-    ratios=(rmse["Joint"] / rmse["Separate"]).to_numpy()[[0, -1]],
-    largest=measured[-1],
+    by_samples=""
+    if one_size
+    else book.text(
+        """The joint model's error is {{ratios[1]:.0%}} of the separate one in the least
+        measured fifth of the genes, and {{ratios[5]:.0%}} in the most measured.""",
+        ratios=by_size["Joint"] / by_size["Separate"],
+    ),
 )
-by_size = (rmse**2).groupby(measured).mean() ** 0.5
-one_size = len(by_size) == 1
 book.figure(
     "genes",
     plots.curves(
-        rmse.set_axis(rmse.index + 1) if one_size else by_size,
-        "Gene" if one_size else "Samples in which the gene was measured",
+        by_size if one_size else by_size.set_axis(samples),
+        "Fifth of the genes" if one_size else "Samples in which a gene was measured",
         "Root mean squared error",
         rule=0,
     ),
-    "Error in the genes' own slopes, over {{n}} (seed {{seed}}, {{lost}} failed).",
+    "Error in the genes' own slopes, pooled in fifths of the genes, over {{n}} (seed"
+    " {{seed}}; {{failed}} did not converge).",
     alt="Two curves of error. Overall it is {{overall[Separate]:.3f}} for separate fits"
     " and {{overall[Joint]:.3f}} for the joint model.",
     n=book.count(gene_replicates // 5, "simulated study", "simulated studies"),
 )
+
+# %% [markdown]
+# The joint model also turns new questions into comparisons of nested models. Whether the
+# genes differ in their response to age is the test of $\omega = 0$, and whether a measure
+# of sample quality acts differently between laboratories is one more random slope. A
+# change of family or transformation is judged once, not once for each gene.
+#
+# One assumption needs care with real data. Here the genes' residuals are independent. Genes
+# measured in the same tissue sample tend to rise and fall together, and the model then
+# needs `(1 | sample)` as well. Without it, both analyses overstate the evidence for a
+# shared effect.
 
 # %% [markdown]
 # ## In practice
@@ -841,11 +930,15 @@ else:
     trend = "The average slope of {{outcome}}, {{size}}{{per_step}}, may be zero"
 trend += " (95% $t$ interval {{ends}})."
 if slopes_vary:
-    trend += " The slope differs between {{subject}}s, with an SD of {{omega_b}}."
+    trend += (
+        " The slope differs between {{subject}}s, with an SD of {{omega}}{{per_step}}."
+    )
 else:
     trend += " The data do not show that the slope differs between {{subject}}s."
 if slopes_vary and inflation > 1.1:
-    trend += " Ignoring that makes the standard error {{short:.0%}} too small."
+    trend += (
+        " Ignoring that makes the average's standard error {{short:.0%}} too small."
+    )
 if "linearity" in diagnosis.problems:
     trend += " The trend is not straight, so these slopes only summarise it."
 sign = -1 if has_slope and slope.estimate < 0 else 1
@@ -868,13 +961,16 @@ book.callout(
     """,
     tone="practice",
 )
-
-# %% [markdown]
-# Three changes are worth trying, each as `-p sleepstudy.NAME=VALUE`.
-#
-# - Your own `data`, `response`, `predictor` and `group`: small groups shrink most.
-# - `gene_rows=[40,40]` measures genes equally. The gain in power goes; that in accuracy stays.
-# - `gene_sd=1` makes the genes very unlike each other, and leaves little to borrow.
+book.callout(
+    "Try it",
+    """
+    - `-p sleepstudy.data=ChickWeight`, with `response=weight`, `predictor=Time` and
+      `group=Chick`: groups of unequal size, whose growth is not a straight line.
+    - `-p "sleepstudy.gene_rows=[40,40]"`: with the genes measured equally, the gain in
+      power all but goes, and that in accuracy stays.
+    - `-p sleepstudy.gene_sd=1`: genes so unlike each other leave little to borrow.
+    """,
+)
 
 # %% tags=["prose"]
 book.record(
@@ -893,6 +989,7 @@ book.record(
     statsmodels_gap=gap,
     equal_spread_p=equal_spread_p,
     late_slope=late_slope,
+    shrunk_by_hand={"group": i, "line": by_hand},
     gene_power=power,
     gene_rmse=rmse.assign(samples=measured),
 )
@@ -903,8 +1000,8 @@ in_r = {
     "M2 slope": (slope.estimate, "10.467"),
     "M2 slope, SE": (slope.se, "1.546"),
     "M2 slope, df": (slope.df, "17.0"),
-    "M2 SD of intercepts": (estimates.estimate["omega_a"], "24.74"),
-    "M2 SD of slopes": (omega_b, "5.92"),
+    "M2 SD of intercepts": (tau, "24.74"),
+    "M2 SD of slopes": (omega, "5.92"),
     "M2 correlation": (rho, "0.07"),
     "M2 residual SD": (m2.sigma, "25.59"),
     "M0 log-likelihood, ML": (ladder.llf["M0"], "-955.271"),
@@ -912,13 +1009,13 @@ in_r = {
     "M2 log-likelihood, ML": (ladder.llf["M2"], "-875.970"),
     "Ratio, M1 against M0": (common.statistic, "116.46"),
     "Ratio, M2 against M1": (varying.statistic, "42.14"),
-    "Ratio, M2 against M0": (both_at_once.statistic, "158.60"),
+    "Ratio, M2 against M0": (either.statistic, "158.60"),
     "Ratio, M2 without ρ against M1": (uncorrelated.statistic, "42.08"),
-    "Ratio, M2 against M2 without β": (average.statistic, "23.54"),
+    "Ratio, M2 against M2 without β₁": (average.statistic, "23.54"),
     "p, M1 against M0": (common.p_value, "3.8e-27"),
-    "p, M2 against M1, plain χ²": (varying.plain_p, "7.1e-10"),
+    "p, M2 against M1, plain χ²": (plain_p, "7.1e-10"),
     "p, M2 against M1, mixture": (varying.p_value, "4.0e-10"),
-    "p, M2 against M2 without β": (average.p_value, "1.2e-6"),
+    "p, M2 against M2 without β₁": (average.p_value, "1.2e-6"),
     "Smallest residual SD in F1": (apart["sigma"].min(), "8.9"),
     "Largest residual SD in F1": (apart["sigma"].max(), "60.9"),
 }
@@ -938,6 +1035,8 @@ departures = [
     "It tests the average slope by M1 against M0, which assumes that slopes do not vary."
     " We keep the random slopes: {{average.p_value:p}} in place of {{common.p_value:p}}"
     " for the p-value in this run.",
+    "It calls the likelihood-ratio test the most powerful test of nested models. That is"
+    " guaranteed only when each hypothesis is a single distribution, so we do not claim it.",
     "It counts lost sleep from day 0, but days 0 and 1 of its study were adaptation."
     " It also notes that scatter differs between groups, and then fits one residual SD."
     " @sleepstudy:sec-checking-the-model examines both kinds of assumption.",

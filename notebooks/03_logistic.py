@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import special
 
 import mixedbook as mb
-from mixedbook import book, plots
+from mixedbook import book, lessons, plots
 
 # %% tags=["parameters"]
 data: book.Data = "births14"  # The table to analyse
@@ -31,13 +31,11 @@ event: str | None = None  # The value of the response to model; by default the s
 # %%
 table = mb.load(data)
 given = mb.parse_formula(formula, table.columns)
-model = given.without_bars()
-raw = plots.observed(given, table, "binomial", event)
+model = given.without_bars()  # the formula, less any random terms
 
 # %% tags=["prose"]
-if not model.intercept:
-    raise mb.InputError("This chapter needs a formula with an intercept.")
-if data == "births14":
+raw = plots.observed(given, table, "binomial", event)
+if data == "births14" and set(model.variables) == {"premie", "sex", "habit", "mage"}:
     book.prose(
         """
         The data are a random sample of {{n:,}} births in the United States in 2014.
@@ -48,14 +46,10 @@ if data == "births14":
         n=len(table),
     )
 else:
-    book.prose(
-        "The table has {{n:,}} rows. How does `{{model.response}}` depend on {{xs}}?",
-        n=len(table),
-        xs=[book.text("`{{x}}`", x=x) for x in model.predictors],
-    )
+    book.prose(lessons.question(model, table))
 book.prose(
     """
-    Single events show nothing on a scatter plot, so @fig-raw pools them into
+    A scatter plot of yeses and noes shows little, so @fig-raw pools them into
     proportions. Each panel ignores any other predictor. A model is needed to hold the
     others fixed, and to say which differences are more than chance.
     """
@@ -97,8 +91,11 @@ book.equation(
 
 # %% [markdown]
 # The functions $a$, $b$ and $c$ are known, $\theta$ is the *natural parameter*, and
-# $\phi$ sets the scale. A density integrates to one whatever $\theta$ is. Differentiate
-# that identity once with respect to $\theta$, and then again, and out come
+# $\phi$ sets the scale. A density integrates to one whatever $\theta$ is, so the
+# derivatives of that integral with respect to $\theta$ are zero. The first says that
+# $\operatorname{E}\{y - b'(\theta)\} = 0$, and the second that
+# $\operatorname{E}\{y - b'(\theta)\}^2 = a(\phi)\, b''(\theta)$. One function, $b$, thus
+# gives both the mean and the variance:
 #
 # $$\operatorname{E}(y) = b'(\theta), \qquad
 # \operatorname{Var}(y) = a(\phi)\, b''(\theta).$$
@@ -182,28 +179,20 @@ book.equation(
 # weights $n_i p_i(1-p_i)$.
 
 # %%
-fit = mb.glm(model.text, table, family="binomial", event=event)
-labels = plots.coefficient_labels(fit)  # what each coefficient compares
-rows, trials = fit.design.frame, fit.design.weights
+fit = mb.glm(model, table, family="binomial", event=event)
+
+trials = fit.design.weights
 events, fitted_events = trials @ fit.design.y, trials @ fit.fittedvalues
 
 # %% tags=["prose"]
-if "Intercept" in fit.separated or fit.bse[labels.index].isna().all():
-    raise mb.InputError(" ".join(fit.warnings))
-book.table(
-    "coefficients",
-    fit.coefficients[["estimate", "se", "statistic", "p_value"]],
-    r"""The estimates of $\beta_0, \beta_1, \dots$ in @eq-model, on the log-odds
-    scale, with Wald tests: `{{model}}`.""",
-    headers={"statistic": "z"},
-    formats={"statistic": ".2f"},
-    note=book.join([*mb.reading_notes(table), *fit.notes], " "),
-)
+lessons.leading_term(fit)  # refuses a fit with no effect to read
+labels, rows = plots.coefficient_labels(fit), fit.design.frame
+lessons.coefficient_table(fit, table, "log-odds")
 book.prose(
     """
-    The fit uses {{fit.nobs:,}} rows, with {{events:,.0f}} events{{which}}. The
-    model expects {{fitted_events:,.1f}} in all, as the equation for the intercept
-    says it must.
+    The fit in @tbl-coefficients uses {{fit.nobs:,}} rows, with {{events:,.0f}}
+    events{{which}}. Its fitted probabilities predict {{fitted_events:,.1f}}, and that is no
+    evidence of a good fit: the equation for the intercept forces the two totals to agree.
     """,
     which=book.text(" (the value “{{fit.event}}”)") if fit.event else "",
 )
@@ -226,19 +215,19 @@ book.equation("odds-ratio", r"e^{\beta_j} = \frac{p_1 / (1 - p_1)}{p_0 / (1 - p_
 
 # %%
 ratios = np.exp(fit.coefficients[["estimate", "lower", "upper"]])
-focus = fit.coefficients["statistic"].drop("Intercept").abs().idxmax()
+focus = lessons.leading_term(fit)  # the coefficient with the largest |z|
 ratio, lower, upper = ratios.loc[focus]
-wrong = ratio + np.array([-1.96, 1.96]) * np.exp(fit.bse[focus])  # never do this
+
+# %% tags=["prose"]
 book.figure(
     "ratios",
     plots.forest(fit),
     """Odds ratios with 95% Wald intervals. The axis is logarithmic, so that doubling
-    and halving are equally far from one.""",
+    and halving are equally far from 1.""",
     alt="The odds ratio and interval of each of {{n}} coefficients.",
     n=len(labels),
 )
-
-# %% tags=["prose"]
+wrong = ratio + np.array([-1.96, 1.96]) * np.exp(fit.bse[focus])
 label = labels["label"][focus]
 if data == "births14" and focus == "habit[smoker]":
     label = "smoking"
@@ -247,23 +236,26 @@ included = ~excluded & ratios["lower"].notna()
 unclear = labels["label"][included].drop(focus, errors="ignore").tolist()
 book.prose(
     """
-    In @fig-ratios the estimate with the largest $\\left|z\\right|$ is that for {{label}}. It
-    multiplies the odds by {{ratio}}, with an interval of {{ends}}{{verdict}}. {{caveat}} {{rest}}
+    For {{label}}{{which}} the odds are multiplied by {{ratio}}, with a 95% Wald interval of
+    {{ends}}{{verdict}} (@fig-ratios). {{caveat}} {{rest}}
 
-    A standard error must never be exponentiated. $e^{\\text{SE}}$ is above one however
+    A standard error must never be exponentiated. $e^{\\text{SE}}$ is above 1 however
     much data there are, and here $e^{\\hat\\beta_j} \\pm 1.96\\,e^{\\text{SE}}$ would run
     from {{mistaken}}{{absurd}}.
     """,
     ends=book.interval([lower, upper]),
-    verdict="" if excluded[focus] else ", which includes one",
+    which=book.text(r", the coefficient with the largest $\left|z\right|$,")
+    if len(labels) > 1
+    else "",
+    verdict="" if excluded[focus] else ", which includes 1",
     caveat=book.text(
         "That coefficient is not a plain comparison or slope, and @fig-curves is easier to read."
     )
     if labels["kind"][focus] == "other"
     else "",
     rest=book.text(
-        """The interval includes one for {{some}}. That leaves the direction open; it
-        does not show that there is no effect.""",
+        """For {{some}} the interval includes 1, the value for no effect. That leaves
+        the direction open; it does not show that the effect is absent.""",
         some=unclear if len(unclear) < 5 else f"{len(unclear)} other coefficients",
     )
     if unclear
@@ -291,14 +283,13 @@ book.equation(
 # interaction is not dropped while the interaction stays.
 
 # %%
-parts = fit.design.term_variables
-drops = {
-    term: mb.compare(fit.refit(model.drop(term)), fit).iloc[-1]
-    for term in parts
-    if parts[term] and not any(parts[term] < other for other in parts.values())
-}
+reduced = {term: fit.refit(model.drop(term)) for term in lessons.droppable_terms(fit)}
+drops = {term: mb.compare(small, fit).iloc[1] for term, small in reduced.items()}
+wald = mb.anova(fit)  # Wald's χ² for each term, divided by q
+
+# %% tags=["prose"]
 tests = pd.DataFrame(drops).T[["df", "statistic", "p_value"]].astype(float)
-wald = mb.anova(fit).query("note == ''")
+wald = wald.query("note == ''")
 tests = tests.assign(wald=wald["statistic"] * wald["df"], wald_p=wald["p_value"])
 book.table(
     "tests",
@@ -312,14 +303,12 @@ book.table(
     },
     formats={"wald_p": "p", "statistic": ".2f", "wald": ".2f"},
 )
-
-# %% tags=["prose"]
 both = tests.dropna()
 split = both.index[(both["p_value"] < 0.05) != (both["wald_p"] < 0.05)].tolist()
 book.prose(
     """
     The Wald test treats the log-likelihood as a parabola, which it becomes as events
-    accumulate. In @tbl-tests the two tests {{verdict}}. They part when events are few
+    accumulate. In @tbl-tests the two tests {{verdict}}. The statistics part when events are few
     or an effect is large, and the likelihood ratio is then the better guide; @ch-glmm
     shows why.
     """,
@@ -339,10 +328,10 @@ book.prose(
 # and the odds ratio becomes a pair of probabilities.
 
 # %%
-baseline, *baseline_ends = special.expit(
-    fit.coefficients.loc["Intercept", ["estimate", "lower", "upper"]]
-)
-exposed = special.expit(fit.params["Intercept"] + fit.params[focus])
+intercept = fit.coefficients.loc["Intercept", ["estimate", "lower", "upper"]]
+baseline, *baseline_ends = special.expit(intercept)  # expit(η) = 1 / (1 + exp(-η))
+exposed = special.expit(intercept["estimate"] + fit.params[focus])
+risk_ratio = exposed / baseline
 
 # %% tags=["prose"]
 starts = labels[labels["kind"] != "other"].drop_duplicates("column")
@@ -377,16 +366,15 @@ book.prose(
 if labels["kind"][focus] != "other" and not outside:
     book.prose(
         """
-        Changing only {{label}} takes it to {{exposed}}. That is a difference of
-        {{points:+.2g}} percentage points and a *risk ratio* of {{risk_ratio}}, against
+        Adding the coefficient for {{label}} takes it to {{exposed}}. That is a
+        difference of {{points}} percentage points and a *risk ratio* of {{risk_ratio}}, against
         the odds ratio of {{ratio}}.
         """,
-        points=round(100 * (exposed - baseline), 6),
-        risk_ratio=exposed / baseline,
+        points=100 * (exposed - baseline),
     )
 book.prose(
     """
-    An odds ratio is always further from one than the risk ratio, and the two are close
+    An odds ratio is always further from 1 than the risk ratio, and the two are close
     only when the event is rare. The model holds the odds ratio constant, so the
     difference in probability depends on where one starts. Curves on the probability
     scale, as in @fig-curves, are the plainest way to report a fit.
@@ -415,10 +403,9 @@ book.figure(
 # entered as a straight line, and test it by @eq-ratio-test.
 
 # %%
-slopes = labels.query("kind == 'slope'")["column"]
-lines = [x for x in slopes if rows[x].nunique() > 2]
+lines = lessons.straight_lines(fit)  # the predictors to test
 bent = {x: fit.refit(model.add(f"I({mb.quote_name(x)}^2)")) for x in lines}
-curvature = pd.DataFrame({x: mb.compare(fit, bent[x]).iloc[-1] for x in lines}).T
+curvature = pd.DataFrame({x: mb.compare(fit, bent[x]).iloc[1] for x in lines}).T
 
 # %% tags=["prose"]
 curve_finding = ""
@@ -447,7 +434,10 @@ else:
         else "The strongest case, the square of",
         p=book.p_value(bend_p),
         comma="," * (len(lines) > 1),
-        many=f", to be multiplied by {len(lines)} for as many tests" * (len(lines) > 1),
+        many=f", or {book.number(min(bend_p * len(lines), 1), 'p')} after Bonferroni’s"
+        f" correction for {len(lines)} tests"
+        if len(lines) > 1
+        else "",
         verdict=book.text(
             """The straight line is wrong: the relation in @fig-bend is {{shape}}. A
             single odds ratio per unit of `{{bend}}` misdescribes it, and the square
@@ -482,20 +472,21 @@ else:
 
 # %%
 eta_hat = special.logit(fit.fittedvalues.clip(1e-12, 1 - 1e-12))
-saturated = eta_hat.round(8).nunique() <= fit.n_parameters
-if not saturated:
-    squared = rows.assign(eta_squared=eta_hat**2)
-    wider = mb.glm(f"{model} + eta_squared", squared, "binomial", event=fit.event)
-    link_test = mb.compare(fit, wider).iloc[-1]
+testable = lessons.adds_to(fit, eta_hat**2)  # unless the model holds it already
+if testable:
+    squared = fit.design.frame.assign(eta2=eta_hat**2)
+    wider = mb.glm(f"{model} + eta2", squared, family="binomial", event=event)
+    link_test = mb.compare(fit, wider).iloc[1]
+
 gains = {link: fit.refit(link=link).llf - fit.llf for link in ["probit", "cloglog"]}
 
 # %% tags=["prose"]
-if saturated:
+if not testable:
     book.prose(
         """
-        This model has a coefficient for every distinct probability that it fits. It
-        reproduces the observed proportions under any link, so the choice cannot be
-        tested, and affects only the scale of the coefficients.
+        This model can already fit the square of its own linear predictor, as happens when
+        it has a coefficient for every distinct probability. So the link cannot be tested
+        in this way.
         """
     )
 else:
@@ -510,9 +501,9 @@ else:
         verdict="a sign of a wrong link or, more often, of a missing term"
         if link_test["p_value"] < 0.05
         else "which is no clear sign of a fault",
-        choice=book.text("The {{rival}} link fits better by more than two units.")
+        choice=book.text("The {{rival}} link fits better, by more than two.")
         if gains[rival] > 2
-        else "Neither gains two units, so we keep the link that gives odds ratios.",
+        else "A gain of under two is weak evidence, so we keep the link that gives odds ratios.",
     )
 
 # %% [markdown]
@@ -525,18 +516,21 @@ else:
 # group a random intercept and test whether its variance is zero.
 
 # %%
-dispersion = fit.refit(family="quasibinomial").dispersion if trials.max() > 1 else None
-if given.bars:
-    grouped = mb.glmer(formula, table, "binomial", event=event)
-    independence = mb.compare(grouped.refit(model), grouped).iloc[-1]
+dispersion = None
+if trials.max() > 1:
+    dispersion = fit.refit(family="quasibinomial").dispersion
+
+if given.bars:  # the formula has a random term
+    grouped = mb.glmer(formula, table, family="binomial", event=event)
+    independence = mb.compare(grouped.refit(model), grouped).iloc[1]
 
 # %% tags=["prose"]
 if dispersion is None:
-    book.prose("Each row here is one trial, so there is no dispersion to estimate.")
+    variance = "Each row here is one trial, so there is no dispersion to estimate."
 else:
     residual_df = fit.nobs - fit.n_parameters
     spread_p = special.chdtrc(residual_df, dispersion * residual_df)
-    book.prose(
+    variance = book.text(
         "The dispersion here is {{dispersion:.2f}} ({{p}}): {{verdict}}.",
         p=book.p_value(spread_p),
         verdict="the rows vary more than binomial counts, and the intervals above are too narrow"
@@ -545,7 +539,8 @@ else:
     )
 if given.bars:
     book.prose(
-        r"Adding `{{bars}}` gives $\lambda = {{independence.statistic:.2f}}$ ({{p}}). {{verdict}}",
+        r"""{{variance}} Adding `{{bars}}` gives $\lambda = {{independence.statistic:.2f}}$
+        ({{p}}). {{verdict}}""",
         bars=" + ".join(map(str, given.bars)),
         p=book.p_value(independence["p_value"]),
         verdict=book.text("The rows are not independent: use the model of @ch-glmm.")
@@ -555,7 +550,7 @@ if given.bars:
 else:
     book.prose(
         """
-        The formula names no groups, so independence is assumed here and not tested.
+        {{variance}} The formula names no groups, so independence is assumed, not tested.
         Add a term such as `(1 | clinic)` to `formula`, and this section runs the test.
         """
     )
@@ -588,7 +583,7 @@ book.callout(
       as "times as likely".
     - Test for curvature before calling a numeric predictor unimportant.
     - Count events, not rows. The rarer outcome limits what can be estimated, and here
-      it occurs {{per:,.0f}} times for each coefficient. Below about ten, distrust Wald
+      it occurs {{per:,.1f}} times for each coefficient. Below about ten, distrust Wald
       intervals, and watch for a level with no events at all.
     - An odds ratio from observational data is an association, adjusted only for what
       is in the formula.
@@ -597,15 +592,15 @@ book.callout(
     per=min(events, trials.sum() - events) / fit.n_parameters,
 )
 book.callout(
-    "Try changing",
+    "Try it",
     """
-    - `event`, to the other value of a two-valued response. Every odds ratio turns into
-      its reciprocal; the risk ratio does not.
-    - `formula`, with `ns(x, 3)` in place of a numeric predictor, for a curve whose shape
-      the data choose.
-    - `data` to `cbpp` and `formula` to
-      `cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)`, to see the
-      checks of variance and independence at work.
+    - `-p logistic.event=VALUE`, with the other value of the response: every odds ratio
+      turns into its reciprocal, and the risk ratio does not.
+    - `-p logistic.formula=…`, with `ns(x, 3)` in place of a numeric predictor `x`: a curve
+      whose shape the data choose.
+    - `-p logistic.data=cbpp`, with the formula
+      `cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)`: the checks of
+      variance and independence at work.
     """,
 )
 
@@ -618,7 +613,7 @@ book.record(
     tests=tests.rename_axis("term"),
     curvature={x: curvature["statistic"][x] for x in lines},
     link_gains=gains,
-    link_test=None if saturated else link_test["statistic"],
+    link_test=link_test["statistic"] if testable else None,
     curve_finding=str(curve_finding),
     dispersion=dispersion,
 )
@@ -628,36 +623,23 @@ book.reference("Leading odds ratio, lower limit", lower, "1.42")
 book.reference("Leading odds ratio, upper limit", upper, "3.81")
 book.departure(
     "cheat_sheet",
-    """Its formula for the odds ratio is garbled; @logistic:eq-odds-ratio is the correct
-    one. It lists the assumptions of logistic regression, and @ch-logistic checks them,
-    adding the shape of each numeric predictor to the list.""",
+    """It lists the assumptions of logistic regression. @ch-logistic checks them, and adds
+    the shape of each numeric predictor to the list.""",
 )
 # The write-up's own data are not bundled, but a reader may have them.
-if (
-    "georgia" in str(data).lower()
-    and model.text == "ptb ~ I(age - 25) + male + tobacco"
-):
-    printed = {"source": "cheat_sheet", "depends_on": []}
-    book.reference(
-        "Georgia: odds ratio, male", ratios["estimate"]["male"], "1.07", **printed
-    )
-    book.reference(
-        "Georgia: odds ratio, tobacco", ratios["estimate"]["tobacco"], "1.51", **printed
-    )
-    book.reference("Georgia: baseline probability", baseline, "0.08", **printed)
-    book.reference(
-        "Georgia: odds ratio, male", ratios["estimate"]["male"], "1.075", depends_on=[]
-    )
-    book.reference(
-        "Georgia: odds ratio, tobacco",
-        ratios["estimate"]["tobacco"],
-        "1.506",
-        depends_on=[],
-    )
-    book.reference("Georgia: baseline probability", baseline, "0.080", depends_on=[])
+if fit.nobs == 77_340 and lessons.fingerprint(fit) == "253194a2":
+    georgia = {
+        "odds ratio, male": (ratios["estimate"]["male"], "1.07", "1.075"),
+        "odds ratio, tobacco": (ratios["estimate"]["tobacco"], "1.51", "1.506"),
+        "baseline probability": (baseline, "0.08", "0.080"),
+    }
+    for what, (value, printed, in_r) in georgia.items():
+        for source, expected in {"cheat_sheet": printed, "R": in_r}.items():
+            book.reference(
+                f"Georgia: {what}", value, expected, source=source, depends_on=[]
+            )
     book.reference("Georgia: ratio for age squared", bend_ratio, "72.1", depends_on=[])
     book.departure(
         "cheat_sheet",
-        """It reports no effect of the mother's age.
-        {{curve_finding}}""",
+        "It reports effects of sex and tobacco alone. {{curve_finding}}",
     )

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import special
 
 import mixedbook as mb
-from mixedbook import book, plots
+from mixedbook import book, lessons, plots
 
 # %% tags=["parameters"]
 data: book.Data = "Mmmec"  # The table of counts
@@ -33,13 +33,11 @@ binomial_formula = "cbind(incidence, size - incidence) ~ factor(period)"
 # %%
 table = mb.load(data)
 given = mb.parse_formula(formula, table.columns)
-model = given.without_bars()
-raw = plots.observed(given, table, "poisson")
+model = given.without_bars()  # the formula, less any random terms
 
 # %% tags=["prose"]
-if not model.intercept:
-    raise mb.InputError("This chapter needs a formula with an intercept.")
-if data == "Mmmec":
+raw = plots.observed(given, table, "poisson")
+if data == "Mmmec" and model.response == "deaths" and "uvb" in model.predictors:
     book.prose(
         """
         The data count men's `deaths` from malignant melanoma from 1971 to 1980, in
@@ -51,11 +49,7 @@ if data == "Mmmec":
         n=len(table),
     )
 else:
-    book.prose(
-        "The table has {{n:,}} rows. How does `{{model.response}}` depend on {{xs}}?",
-        n=len(table),
-        xs=[book.text("`{{x}}`", x=x) for x in model.predictors],
-    )
+    book.prose(lessons.question(model, table))
 quantity = "rate" if model.offsets else "mean count"
 book.prose("@fig-raw pools the rows to show the {{quantity}} along each predictor.")
 book.figure(
@@ -99,24 +93,11 @@ book.equation(
 # precisely, and only the count says so.
 
 # %%
-fit = mb.glm(model.text, table, family="poisson")
-labels = plots.coefficient_labels(fit)  # what each coefficient compares
-counts = pd.Series(fit.design.y, name=model.response)
-exposure = pd.Series(np.exp(fit.design.offset), name="Exposure")
-ratios = np.exp(fit.coefficients[["estimate", "lower", "upper"]])
+fit = mb.glm(model, table, family="poisson")
 
 # %% tags=["prose"]
-if "Intercept" in fit.separated or fit.bse[labels.index].isna().all():
-    raise mb.InputError(" ".join(fit.warnings))
-book.table(
-    "coefficients",
-    fit.coefficients[["estimate", "se", "statistic", "p_value"]],
-    r"""The estimates of $\beta_0, \beta_1, \dots$ in @eq-model, on the log scale,
-    with Wald tests: `{{model}}`.""",
-    headers={"statistic": "z"},
-    formats={"statistic": ".2f"},
-    note=book.join([*mb.reading_notes(table), *fit.notes], " "),
-)
+lessons.leading_term(fit)  # refuses a fit with no effect to read
+lessons.coefficient_table(fit, table, "log")
 
 # %% [markdown]
 # ## Rate ratios
@@ -129,10 +110,12 @@ book.table(
 book.equation("rate-ratio", r"e^{\beta_j} = \frac{\mu^* / N}{\mu / N}.")
 
 # %%
-focus = fit.coefficients["statistic"].drop("Intercept").abs().idxmax()
+ratios = np.exp(fit.coefficients[["estimate", "lower", "upper"]])
+focus = lessons.leading_term(fit)  # the coefficient with the largest |z|
 ratio, lower, upper = ratios.loc[focus]
 
 # %% tags=["prose"]
+labels = plots.coefficient_labels(fit)
 label = labels["label"][focus]
 if data == "Mmmec" and focus == "uvb" and labels["alone"][focus]:
     label = "one unit of UVB"
@@ -143,7 +126,9 @@ book.prose(
     interval {{ends}}), a change of {{change:+.1%}}. {{compound}} The intercept gives the
     {{quantity}} when every $x_j$ is zero, $e^{\\beta_0} = {{start}}$.
     """,
-    which=", the estimate with the largest |z|," if len(labels) > 1 else "",
+    which=book.text(r", the coefficient with the largest $\left|z\right|$,")
+    if len(labels) > 1
+    else "",
     ends=book.interval([lower, upper], ".3f"),
     change=ratio - 1,
     compound=book.text(
@@ -161,7 +146,7 @@ if data == "Mmmec" and [str(o.text) for o in model.offsets] == [
         """
         Here the exposure is not a population but a number of expected deaths. The
         "rate" is therefore observed over expected deaths, a *standardised mortality
-        ratio*, and a value of one is average. {{surprise}}
+        ratio*, and a value of 1 is what the common rates predict. {{surprise}}
         """,
         surprise=book.text("""Mortality falls as the UVB dose rises. That does not make sunlight
         protective: these are comparisons between places, whose people also differ in
@@ -179,11 +164,13 @@ if data == "Mmmec" and [str(o.text) for o in model.offsets] == [
 # size that remain are left over as noise.
 
 # %%
-bare = fit.refit(model.edited(offsets=()))
+bare = fit.refit(model.edited(offsets=()))  # the same formula, without its offset
 bare_ratio = np.exp(bare.params[focus])
-exposure_varies = exposure.max() > 1.0001 * exposure.min()
 
 # %% tags=["prose"]
+counts = pd.Series(fit.design.y, name=model.response)
+exposure = pd.Series(np.exp(fit.design.offset), name="Exposure")
+exposure_varies = exposure.max() > 1.0001 * exposure.min()
 if exposure_varies:
     book.figure(
         "exposure",
@@ -229,19 +216,21 @@ else:
 
 # %%
 logistic = mb.glm(binomial_formula, mb.load(binomial_data), family="binomial")
+
 n = logistic.design.weights
 as_counts = logistic.design.frame.assign(n_events=logistic.design.y * n, n_trials=n)
-right = " + ".join(map(str, logistic.design.formula.terms)) or "1"
-loglinear = mb.glm(f"n_events ~ {right} + offset(log(n_trials))", as_counts, "poisson")
-both = pd.DataFrame({"odds": np.exp(logistic.params), "odds_se": logistic.bse})
-both = both.assign(rate=np.exp(loglinear.params), rate_se=loglinear.bse)
+terms = " + ".join(map(str, logistic.design.formula.terms)) or "1"
+loglinear = mb.glm(f"n_events ~ {terms} + offset(log(n_trials))", as_counts, "poisson")
 
 # %% tags=["prose"]
+both = pd.DataFrame({"odds": np.exp(logistic.params), "odds_se": logistic.bse})
+both = both.assign(rate=np.exp(loglinear.params), rate_se=loglinear.bse)
 names = plots.coefficient_labels(logistic)["label"].to_dict()
 book.table(
     "binomial",
     both.rename(index=names | {"Intercept": "Baseline odds, or rate"}),
-    "One table, two models: `{{binomial_formula}}`, and its Poisson counterpart.",
+    "One table, fitted as a binomial and as a Poisson.",
+    note="Binomial: `{{binomial_formula}}`. Poisson: `{{loglinear.formula}}`.",
     headers={
         "odds": "Odds ratio",
         "odds_se": "SE of its log",
@@ -257,8 +246,9 @@ book.prose(
     the same factor, $1/(1-p)$. {{verdict}}
     """,
     about=book.text(
-        """@tbl-binomial counts new cases of bovine pleuropneumonia in {{herds}} Ethiopian
-        herds, quarter by quarter. No herd can have more cases than cattle.""",
+        """The data behind @tbl-binomial count new cases of bovine pleuropneumonia in
+        {{herds}} Ethiopian herds, quarter by quarter. No herd can have more cases than
+        cattle.""",
         herds=mb.load("cbpp")["herd"].nunique(),
     )
     if binomial_data == "cbpp"
@@ -272,8 +262,9 @@ book.prose(
 # %% [markdown]
 # ## Overdispersion
 #
-# Back to the counts of @tbl-coefficients. Every standard error there rests on the claim
-# that the variance equals the mean. If so, each Pearson residual
+# Back to the counts of @tbl-coefficients. @eq-model makes three claims: the log of the mean
+# is linear in the terms, the counts are independent, and the variance equals the mean.
+# Every standard error rests on the last. If it holds, each *Pearson residual*
 # $(y_i - \hat\mu_i)/\sqrt{\hat\mu_i}$ has a variance near one. With $n$ rows and
 # $k + 1$ coefficients, the *dispersion* is their mean square:
 
@@ -288,7 +279,7 @@ book.equation(
 pearson = fit.resid / np.sqrt(fit.fittedvalues)
 residual_df = fit.nobs - fit.n_parameters
 dispersion = (pearson**2).sum() / residual_df
-dispersion_p = special.chdtrc(residual_df, dispersion * residual_df)
+dispersion_p = special.chdtrc(residual_df, dispersion * residual_df)  # χ² tail
 
 # %% tags=["prose"]
 overdispersed = dispersion_p < 0.05
@@ -309,10 +300,14 @@ else:
 book.prose(r"Here $\hat\phi = {{dispersion:.2f}}$. {{verdict}}")
 
 # %% [markdown]
-# An excess is the rule, and the reason is simple. No formula holds every cause, so rows
-# with the same predictors have different true rates. If those rates vary about $\mu$
-# with variance $\mu^2/\kappa$, the count has the Poisson's variance *plus* theirs. The
-# two standard remedies differ in how they let the variance grow:
+# An excess is common, because no formula holds every cause. Rows with the same predictors
+# then have different true means $m$, scattered about $\mu$. By the law of total variance,
+#
+# $$\operatorname{Var}(y) = \operatorname{E}\{\operatorname{Var}(y \mid m)\}
+# + \operatorname{Var}\{\operatorname{E}(y \mid m)\} = \mu + \operatorname{Var}(m).$$
+#
+# The two standard remedies differ in whether $\operatorname{Var}(m)$ grows as $\mu$ or as
+# $\mu^2$:
 
 # %%
 book.equation(
@@ -325,18 +320,16 @@ book.equation(
 # **Quasi-Poisson** keeps the Poisson estimates and multiplies every standard error by
 # $\sqrt{\hat\phi}$. It specifies a mean and a variance but no distribution, so it has no
 # likelihood and no AIC. The **negative binomial** is the distribution that results when
-# the true rates are gamma with shape $\kappa$. It gives large counts less weight than
+# $m$ is gamma with shape $\kappa$. It gives large counts less weight than
 # the Poisson does, so its estimates move as well. The shape must be estimated:
 # statsmodels' GLM family of that name fixes it at one unless told otherwise.
 
 # %%
-fits = {
-    "Poisson": fit,
-    "Quasi-Poisson": fit.refit(family="quasipoisson"),
-    "Negative binomial": fit.refit(family="negative_binomial"),
-}
-quasi, negative = fits["Quasi-Poisson"], fits["Negative binomial"]
-shape_test = mb.compare(fit, negative).iloc[-1]
+quasi = fit.refit(family="quasipoisson")
+negative = fit.refit(family="negative_binomial")
+shape_test = mb.compare(fit, negative).iloc[1]
+fits = {"Poisson": fit, "Quasi-Poisson": quasi, "Negative binomial": negative}
+
 is_large = fit.fittedvalues.rank(pct=True) > 0.5
 small, large = (pearson[~is_large] ** 2).mean(), (pearson[is_large] ** 2).mean()
 book.figure(
@@ -348,19 +341,22 @@ book.figure(
 )
 
 # %% tags=["prose"]
+lean = ""
+if overdispersed and large > 1.5 * small:
+    lean = ", a rise that favours the negative binomial"
+elif overdispersed and large < small:
+    lean = ", which gives no reason to prefer the negative binomial"
 book.prose(
     """
     @fig-variance is the way to choose between them: a constant multiple of the mean is
-    a line parallel to the Poisson's, and the negative binomial bends upwards. The squared
-    Pearson residuals average {{small:.2f}} in the rows with smaller means and
-    {{large:.2f}} in those with larger ones{{lean}}. {{shape}}
+    a line parallel to the Poisson's, and the negative binomial bends upwards. {{halves}}
+    {{shape}}
     """,
-    lean=""
-    if not overdispersed
-    else ", a rise that favours the negative binomial"
-    if large > 1.5 * small
-    else ", which gives no reason to prefer the negative binomial"
-    if large < small
+    halves=book.text(
+        """The squared Pearson residuals average {{small:.2f}} in the rows with smaller means
+        and {{large:.2f}} in those with larger ones{{lean}}."""
+    )
+    if is_large.any() and not is_large.all()
     else "",
     shape=book.text(
         r"""The estimated shape is $\kappa = {{negative.shape}}$, so the true rates vary
@@ -386,8 +382,10 @@ book.prose(
 # intercept for each group does.
 
 # %%
-if given.bars:
+if given.bars:  # the formula has a random term
     fits["GLMM"] = mb.glmer(formula, table, family="poisson")
+
+# %% tags=["prose"]
 side_by_side = pd.DataFrame(
     {name: f.coefficients.loc[focus] for name, f in fits.items()}
 ).T[["estimate", "se", "lower", "upper"]]
@@ -407,14 +405,10 @@ book.figure(
     alt="Rate ratios and intervals from the models {{names}}.",
     names=list(fits),
 )
-
-# %% tags=["prose"]
 se = side_by_side["se"]
-book.prose(
-    """
-    In @tbl-models and @fig-models, quasi-Poisson multiplies the standard error by
-    {{q:.2f}} and the negative binomial by {{nb:.2f}}.
-    """,
+remedies = book.text(
+    """In @tbl-models and @fig-models, quasi-Poisson multiplies the standard error by
+    {{q:.2f}} and the negative binomial by {{nb:.2f}}.""",
     q=se["Quasi-Poisson"] / se["Poisson"],
     nb=se["Negative binomial"] / se["Poisson"],
 )
@@ -425,8 +419,8 @@ if given.bars:
     understated = se["GLMM"] > 1.1 * se[["Quasi-Poisson", "Negative binomial"]].max()
     book.prose(
         """
-        The mixed model adds `{{bars}}`, and its standard error is {{times:.2f}} times the
-        Poisson's. {{verdict}} {{best}} @ch-glmm develops the mixed model.
+        {{remedies}} The mixed model adds `{{bars}}`, and its standard error is
+        {{times:.2f}} times the Poisson's. {{verdict}} {{best}} @ch-glmm develops the mixed model.
         """,
         bars=" + ".join(map(str, given.bars)),
         times=se["GLMM"] / se["Poisson"],
@@ -443,14 +437,16 @@ if given.bars:
     )
     if understated:
         grouped_finding = book.text(
-            """A random effect of {{groups}} raises it to {{se[GLMM]}}, and moves the
-            ratio to {{moved:.3f}}.""",
+            """A random effect of {{groups}} raises it to {{se[GLMM]}}, and puts the
+            ratio at {{moved:.3f}} ({{ends}}).""",
+            ends=book.interval(np.exp(fits["GLMM"].conf_int().loc[focus]), ".3f"),
             groups=list(fits["GLMM"].ngroups),
             moved=np.exp(fits["GLMM"].params[focus]),
         )
 else:
     book.prose(
         """
+        {{remedies}}
         The formula names no groups, so all three models take the rows to be independent.
         Add a term such as `(1 | area)` to `formula`, and the mixed model of @ch-glmm
         joins the comparison.
@@ -467,18 +463,21 @@ else:
 # pattern. Last, compare the number of zeros with the number that each model expects.
 
 # %%
-log_rate = np.log(fit.fittedvalues.clip(1e-300)) - fit.design.offset
-extra = {"log_rate_squared": log_rate**2, "log_exposure": fit.design.offset}
-testable = [log_rate.round(8).nunique() > fit.n_parameters, exposure_varies]
-rows, checks = fit.design.frame.assign(**extra), {}
-for name in np.compress(testable, list(extra)).tolist():
-    wider = mb.glm(f"{model} + {name}", rows, family="quasipoisson")
-    if name not in wider.aliased:
-        checks[name] = wider.coefficients.loc[name]
+log_exposure = fit.design.offset
+log_rate = np.log(fit.fittedvalues.clip(1e-300)) - log_exposure
+rows = fit.design.frame.assign(log_rate_squared=log_rate**2, log_exposure=log_exposure)
+
+checks = {}
+for extra in ["log_rate_squared", "log_exposure"]:
+    if lessons.adds_to(fit, rows[extra]):  # unless the model holds it already
+        wider = mb.glm(f"{model} + {extra}", rows, family="quasipoisson")
+        checks[extra] = wider.coefficients.loc[extra]
+
+kappa = negative.shape
 zeros = {
-    "observed": (counts == 0).sum(),
+    "observed": (fit.design.y == 0).sum(),
     "poisson": np.exp(-fit.fittedvalues).sum(),
-    "negative": ((1 + negative.fittedvalues / negative.shape) ** -negative.shape).sum(),
+    "negative": ((1 + negative.fittedvalues / kappa) ** -kappa).sum(),
 }
 
 # %% tags=["prose"]
@@ -496,7 +495,7 @@ if (check := checks.get("log_rate_squared")) is not None:
     ]
 else:
     lines += [
-        "The model fits every distinct rate exactly, so the link cannot be tested."
+        "The model can already fit the square of its log rate, so there is no link test."
     ]
 if (check := checks.get("log_exposure")) is not None:
     direction = "higher" if check["estimate"] > 0 else "lower"
@@ -506,9 +505,9 @@ if (check := checks.get("log_exposure")) is not None:
             {{ends}}), which {{verdict}}.""",
             power=1 + check["estimate"],
             ends=book.interval(1 + check[["lower", "upper"]], ".3f"),
-            verdict="is consistent with one"
+            verdict="is consistent with 1"
             if check["p_value"] >= 0.05
-            else f"says that rows with more exposure have {direction} rates",
+            else f"suggests that rows with more exposure have {direction} rates",
         )
     ]
 if checks:
@@ -561,14 +560,13 @@ book.callout(
     tone="practice",
 )
 book.callout(
-    "Try changing",
+    "Try it",
     """
-    - `formula`, by adding a factor that explains some of the variation. Watch the
-      dispersion fall, and the other coefficients move.
-    - `formula`, by dropping the offset, and see what the dispersion then makes of the
-      differences in size.
-    - `binomial_data` and `binomial_formula`, to an event that is common, where odds
-      ratios and rate ratios part company.
+    - `-p poisson.formula=…`, with another factor that explains some of the variation: the
+      dispersion falls, and the other coefficients may move.
+    - The same without its offset: the dispersion takes up the differences in size.
+    - `binomial_data` and `binomial_formula` for a common event: odds ratios and rate ratios
+      part company.
     """,
 )
 
@@ -600,7 +598,6 @@ book.reference("Dispersion", dispersion, "5.26", depends_on=inputs)
 book.reference("Negative binomial shape", negative.shape, "6.91", depends_on=inputs)
 book.departure(
     "cheat_sheet",
-    """Its formula for the rate ratio is garbled; @poisson:eq-rate-ratio is the correct
-    one. Its one remedy for overdispersion is quasi-Poisson. @ch-poisson adds the
-    negative binomial, and explains why neither allows for rows that come in groups.""",
+    """Its one remedy for overdispersion is quasi-Poisson. @ch-poisson adds the negative
+    binomial, and explains why neither allows for rows that come in groups.""",
 )

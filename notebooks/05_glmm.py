@@ -21,7 +21,7 @@ import statsmodels.api as sm
 from scipy import optimize, special, stats
 
 import mixedbook as mb
-from mixedbook import book, plots
+from mixedbook import book, lessons, plots
 
 # %% tags=["parameters"]
 data: book.Data = "crossover"  # The table of binary outcomes
@@ -40,15 +40,16 @@ count_formula = "deaths ~ uvb + offset(log(expected)) + (1 | region)"
 # %%
 table = mb.load(data)
 model = mb.parse_formula(formula, table.columns)
-raw = plots.observed(model, table, "binomial", event)
 
 # %% tags=["prose"]
+raw = plots.observed(model, table, "binomial", event)
 if not model.intercept or len(model.bars) != 1 or model.bars[0].terms:
     raise mb.InputError(
         "formula needs an intercept and one random intercept, as in y ~ x + (1 | g)."
     )
 group = model.bars[0].group.label
-if data == "crossover":
+is_trial = data == "crossover" and (model.response, group) == ("abnormal", "subject")
+if is_trial:
     by_period = table.pivot(index=["sequence", "subject"], columns="period")["abnormal"]
     pattern = by_period.apply(lambda y: f"({y[0]}, {y[1]})", axis=1)
     tally = pd.crosstab(pattern.index.get_level_values("sequence"), pattern)
@@ -76,11 +77,10 @@ if data == "crossover":
 else:
     book.prose(
         """
-        The table has {{n:,}} rows, grouped by `{{group}}`. How does `{{model.response}}`
-        depend on {{xs}}? @fig-raw shows the proportions with the groups ignored.
+        {{question}} The rows are grouped by `{{group}}`, and @fig-raw shows the proportions
+        with the groups ignored.
         """,
-        n=len(table),
-        xs=[book.text("`{{x}}`", x=x) for x in model.predictors],
+        question=lessons.question(model, table),
     )
 book.figure(
     "raw",
@@ -109,17 +109,30 @@ book.equation(
 # %%
 mixed = mb.glmer(formula, table, family="binomial", event=event)
 naive = mixed.refit(model.without_bars())
-tau = mixed.variance_components["sd"].iloc[0]
-variance_test = mb.compare(naive, mixed).iloc[-1]
-focus = mixed.design.names[1]
+variance_test = mb.compare(naive, mixed).iloc[1]
+
+(tau,) = mixed.variance_components["sd"]
+focus = mixed.params.index[1]  # the first coefficient after the intercept
 estimate, se = mixed.coefficients.loc[focus, ["estimate", "se"]]
 
 # %% tags=["prose"]
 if mixed.separated or not mixed.converged:
     raise mb.InputError(" ".join(mixed.warnings))
 label = plots.coefficient_labels(mixed)["label"][focus]
-if data == "crossover" and label == "active (1 vs 0, period at baseline)":
+is_saturated = is_trial and list(mixed.params.index[1:]) == [
+    "active",
+    "period",
+    "active:period",
+]
+if is_saturated:
     label = "the drug in the first period"
+    book.prose(
+        """
+        The interaction lets the drug's effect differ between the periods, as it would if
+        the first treatment carried over into the second. The price is that `active` is the
+        effect in the first period alone, where it compares different people.
+        """
+    )
 columns = ["estimate", "se", "p_value"]
 side_by_side = {"GLM": naive.coefficients[columns], "GLMM": mixed.coefficients[columns]}
 book.table(
@@ -147,12 +160,13 @@ if mixed.singular:
 else:
     book.prose(
         r"""
-        The {{n:,}} groups vary with $\hat\tau = {{tau}}$. One SD above the typical group,
-        the odds are {{factor}} times as high. If each outcome is thought of as a logistic
-        variable, of variance $\pi^2/3$, crossing a threshold, then two such variables
-        in one group have correlation $\tau^2/(\tau^2 + \pi^2/3) = {{icc:.2f}}$. The
-        likelihood ratio against $\tau = 0$ is {{variance_test.statistic:.1f}} ({{p}},
-        halved because a variance cannot be negative).
+        The {{n:,}} groups vary with $\hat\tau = {{tau}}$. A group one SD above the
+        typical one has $e^\tau = {{factor}}$ times its odds. To put that as a correlation,
+        suppose that the event occurs when a hidden score is positive, and that the score is
+        the log-odds plus logistic noise, whose variance is $\pi^2/3$. Two scores in one
+        group then have correlation $\tau^2/(\tau^2 + \pi^2/3) = {{icc:.2f}}$. Against
+        $\tau = 0$ the likelihood ratio is {{variance_test.statistic:.1f}} ({{p}}, by the
+        mixture of @sleepstudy:sec-tests).
 
         For {{label}}, @tbl-coefficients has {{plain}} (SE {{plain_se}}) from the GLM and
         {{estimate}} (SE {{se}}) from the GLMM. {{growth}} The two do not estimate the
@@ -207,10 +221,10 @@ book.equation(
 
 # %%
 (effects,) = mixed.random_effects.values()
-own = mixed.design.factors[0].codes == effects["Intercept"].abs().argmax()
-eta = mixed.predict(effects="zero", scale="link").to_numpy()[own]
-n = mixed.design.weights[own]
-y = np.rint(n * mixed.design.y[own])
+own = mixed.design.factors[0].codes == effects["Intercept"].abs().argmax()  # its rows
+eta = mixed.predict(effects="zero", scale="link").to_numpy()[own]  # their fixed part
+n = mixed.design.weights[own]  # their trials
+y = np.rint(n * mixed.design.y[own])  # and their events
 sd = tau or 1.0  # at zero there would be nothing to integrate
 
 
@@ -220,7 +234,9 @@ def log_h(u):
 
 
 # %% [markdown]
-# And here is @eq-quadrature, checked against a fine grid.
+# And here is @eq-quadrature, checked against a fine grid. Differentiating $\log h$ twice
+# gives $1/s^2 = \sum_j n_j p_j (1 - p_j) + 1/\tau^2$: the information in the group's rows,
+# plus that in the distribution of $u$.
 
 # %%
 peak = optimize.minimize_scalar(lambda u: -log_h(u)).x
@@ -232,16 +248,19 @@ def h(u):  # scaled to a height of one
     return np.exp(log_h(u) - log_h(peak))
 
 
+def area(k):
+    z, w = special.roots_hermitenorm(k)
+    return s * np.sum(w * np.exp(z**2 / 2) * h(peak + s * z))
+
+
 u = peak + s * np.linspace(-15, 15, 601)
-rules = {k: special.roots_hermitenorm(k) for k in (1, 7, 25)}
-areas = {k: s * w @ (np.exp(z**2 / 2) * h(peak + s * z)) for k, (z, w) in rules.items()}
-errors = pd.Series(areas) / np.trapezoid(h(u), u) - 1
+errors = pd.Series({k: area(k) / np.trapezoid(h(u), u) - 1 for k in (1, 7, 25)})
 
 # %% tags=["prose"]
 shapes = pd.DataFrame(
     {"Integrand": h(u), "Laplace": np.exp(-(((u - peak) / s) ** 2) / 2)}, index=u
 )
-at = peak + s * rules[7][0]
+at = peak + s * special.roots_hermitenorm(7)[0]
 book.figure(
     "integrand",
     plots.curves(
@@ -293,8 +312,10 @@ book.prose(
 
 # %%
 refits = {k: mixed.refit(nagq=k) for k in sorted({1, *nodes})}
+laplace = refits[1]
 
 
+# %% tags=["prose"]
 def summary(fit):
     sd = fit.variance_components["sd"].iloc[0]
     return {focus: fit.params[focus], "τ": sd, "Log-likelihood": fit.llf}
@@ -308,9 +329,6 @@ book.figure(
     approximation, and the horizontal line is the default fit of @tbl-coefficients.""",
     alt="The estimate for {{focus}}, the SD and the log-likelihood against the nodes.",
 )
-
-# %% tags=["prose"]
-laplace = refits[1]
 shift = abs(paths[focus] - estimate) / se
 laplace_fails = not laplace.converged or shift[1] > 0.25
 worst = shift.drop([k for k in shift.index if k < 10]).nlargest(1)
@@ -320,11 +338,12 @@ book.prose(
     the integral has converged. {{verdict}} {{boast}} {{later}}
 
     By default `mb.glmer` keeps adding nodes until neither the log-likelihood nor the
-    estimates move. Here it used {{mixed.nagq}}. With other software, do by hand what
+    estimates move. Here it used {{used}}. With other software, do by hand what
     @fig-nodes does.
     """,
+    used=book.count(mixed.nagq, "node"),
     result=book.text(
-        "gives {{value}} for {{focus}} ({{p}})",
+        "gives {{value}} for `{{focus}}` ({{p}})",
         value=laplace.params[focus],
         p=book.p_value(laplace.pvalues[focus]),
     )
@@ -333,7 +352,7 @@ book.prose(
     p=book.p_value(mixed.pvalues[focus]),
     verdict="That difference comes from the arithmetic alone, not from the data."
     if laplace_fails
-    else "The two are within a quarter of a standard error, so Laplace would have served.",
+    else "The two are within a quarter of a standard error, so for this Laplace would do.",
     boast=book.text(
         """Laplace even reports a log-likelihood of {{laplace.llf:.1f}}, when the true
         maximum is {{mixed.llf:.1f}}."""
@@ -341,7 +360,7 @@ book.prose(
     if laplace_fails and laplace.llf > mixed.llf + 0.5
     else "",
     later=book.text(
-        """Nor is a moderate number of nodes safe: with {{k}} the estimate is
+        """The error need not fall steadily: with as many as {{k}} nodes the estimate is
         {{value}}.""",
         k=worst.index[0],
         value=paths[focus][worst.index[0]],
@@ -354,17 +373,16 @@ book.prose(
 # ## Two tests of one coefficient
 #
 # The Wald test of @tbl-coefficients measures the curvature of the log-likelihood at its
-# peak, and extends it as a parabola. The likelihood-ratio test goes and looks. Hold the
+# peak, and extends it as a parabola. The likelihood-ratio test uses its real shape. Hold the
 # coefficient at some value, maximise over everything else, and record twice the fall in
 # log-likelihood. That curve is the *profile*. Its height at zero is the likelihood ratio,
 # and the values where it is below 3.84 form a 95% interval.
 
 # %%
-ratio = mb.profile_curve(mixed, focus, [0])["zeta"].iloc[0] ** 2  # zeta is its root
+curve = mb.profile_curve(mixed, focus, level=0.99)  # zeta is the ratio's square root
+ratio = mb.profile_curve(mixed, focus, [0])["zeta"].iloc[0] ** 2
 ratio_p = stats.chi2.sf(ratio, 1)
 profile_ends = mb.profile(mixed, focus).loc[focus, ["lower", "upper"]].astype(float)
-curve = mb.profile_curve(mixed, focus, level=0.99)
-
 
 # %% tags=["prose"]
 values = np.linspace(
@@ -377,6 +395,7 @@ deviances = (
     pd.DataFrame({"Profile": root, "Wald's parabola": (values - estimate) / se}, values)
     ** 2
 )
+at_zero = pd.Series([ratio, (estimate / se) ** 2], [0, 0]).loc[lambda x: x < 7]
 wald_p = mixed.pvalues[focus]
 wald_ends = mixed.conf_int().loc[focus]
 # Positive when the profile reaches further away from zero than towards it.
@@ -385,7 +404,7 @@ odds_ends = " to ".join(map(book.number, np.exp(profile_ends)))
 wald_df = mixed.coefficients["df"][focus]
 if skew > 0.4 and tau > 1:
     why = book.text(
-        r"""@fig-profile shows why they differ: the profile is no parabola. In a GLMM a
+        r"""The profile in @fig-profile is no parabola. In a GLMM a
         large coefficient can be traded against a large $\tau$, which flattens the side
         away from zero. One standard error cannot describe both sides. The likelihood
         ratio does not assume that it can, and is the better guide, though it too is a
@@ -409,8 +428,9 @@ book.figure(
         "Likelihood ratio",
         colours=["glmm", "truth"],
         rule=3.84,
+        marks={"Tests of zero": at_zero} if len(at_zero) else None,
     ),
-    """The profile of the coefficient for {{focus}}, and the parabola that the Wald test
+    """The profile of the coefficient for `{{focus}}`, and the parabola that the Wald test
     puts in its place. The horizontal line is at 3.84.""",
     alt="The profile log-likelihood for {{focus}} beside its quadratic approximation.",
 )
@@ -462,17 +482,22 @@ book.equation(
 # attenuation of @ch-random_intercepts.
 
 # %%
-linear = mixed.predict(effects="zero", scale="link")
-rates = pd.DataFrame({"typical": special.expit(linear)})
-rates["averaged"] = mixed.predict(effects="averaged")
-rates["glm"], rates["observed"] = naive.fittedvalues, mixed.design.y
+rates = pd.DataFrame(
+    {
+        "typical": mixed.predict(effects="zero"),
+        "averaged": mixed.predict(effects="averaged"),
+        "glm": naive.fittedvalues,
+        "observed": mixed.design.y,
+    }
+)
+
+# %% tags=["prose"]
 rows, trials = mixed.design.frame[list(model.predictors)], mixed.design.weights
+linear = mixed.predict(effects="zero", scale="link")
 few = len(rows.drop_duplicates()) <= 12
 cells = [rows[x] for x in rows] if few else np.ceil(5 * linear.rank(pct=True))
 sums = rates.mul(trials, axis=0).assign(n=trials).groupby(cells).sum()
 probabilities = sums[rates.columns].div(sums["n"], axis=0)
-
-# %% tags=["prose"]
 reach = max(5, 2.2 * tau)
 along = np.linspace(-reach, reach, 81)
 shifts = tau * special.ndtri((np.arange(400) + 0.5) / 400)
@@ -516,8 +541,8 @@ book.prose(
     {{gap}} For {{label}}, the GLMM's coefficient is {{actual:.2f}} times
     the GLM's, where the approximation above predicts {{factor:.2f}}. {{misfit}}
     """,
-    gap=book.text("""The first figure is no failure of the model. Most events come from a minority
-    of groups at high risk, and the median group is not among them.""")
+    gap=book.text("""The first figure is no failure of the model. The average is pulled up by
+    a minority of groups at high risk, and the median group is not among them.""")
     if first["typical"] < 0.6 * first["averaged"]
     else "",
     misfit=book.text(
@@ -536,11 +561,19 @@ book.prose(
 # as the working correlation, the estimates are exactly the GLM's.
 
 # %%
-design, binomial = mixed.design, sm.families.Binomial()
+design = mixed.design
 X = pd.DataFrame(design.X.T, columns=design.names)[mixed.params.index]
-groups = design.factors[0].codes
-gee = sm.GEE(design.y, X, groups, family=binomial, offset=design.offset, weights=trials)
-gee = gee.fit()
+gee = sm.GEE(
+    design.y,
+    X,
+    groups=design.factors[0].codes,
+    family=sm.families.Binomial(),
+    cov_struct=sm.cov_struct.Independence(),
+    offset=design.offset,
+    weights=design.weights,
+).fit()
+
+# %% tags=["prose"]
 marginal = pd.DataFrame({"gee": gee.params, "glm_se": naive.bse, "gee_se": gee.bse})
 marginal = marginal.assign(glmm=mixed.params, glmm_se=mixed.bse)
 book.table(
@@ -555,26 +588,26 @@ book.table(
         "glmm_se": "GLMM's SE",
     },
 )
-
-# %% tags=["prose"]
 change = (marginal["gee_se"] / marginal["glm_se"]).drop("Intercept")
 most = np.log(change).abs().idxmax()
 book.prose(
     """
-    {{saturated}} The standard error that changes most in @tbl-gee, the intercept aside, is
-    that of {{most}}: {{before}} in the GLM and {{after}} by GEE. Positive correlation
-    widens the interval for a comparison between groups, but can narrow it for a
-    comparison within them, where each group is its own control. {{few_groups}}
+    Of the effects in @tbl-gee, `{{most}}` has the standard error that changes most:
+    {{before}} in the GLM and {{after}} by GEE. Positive correlation widens the interval for
+    a comparison between groups, but can narrow it for a comparison within them, where each
+    group is its own control. {{saturated}} {{few_groups}}
 
     Neither kind of coefficient is the right one in general. A patient who asks what a
     treatment would do to her own odds wants the subject-specific effect. A health service
     that asks how many more events it would see wants the population average.
     """,
-    saturated=book.text("""This model is saturated, with one coefficient for each treatment in each
-    period. The intercept and the main effects each use a subject at most once, so
-    there the two methods agree. The interaction uses every subject in both periods.""")
-    if data == "crossover"
-    and set(X) == {"Intercept", "active", "period", "active:period"}
+    saturated=book.text(
+        """This model is saturated, with one coefficient for each treatment in each period.
+        The intercept and the main effects each use a subject at most once, so there the
+        two methods agree. The interaction compares the two sequences by their totals over
+        both periods, so it uses every subject twice."""
+    )
+    if is_saturated
     else "",
     few_groups=f"With only {n_groups} groups, GEE’s standard errors tend to be too small."
     if (n_groups := mixed.ngroups[group]) < 40
@@ -606,21 +639,17 @@ book.equation(
 # %%
 counts = mb.glmer(count_formula, mb.load(count_data), family="poisson")
 count_model = counts.design.formula
-count_labels = plots.coefficient_labels(counts)
-pooled = counts.refit(count_model.without_bars())
-rate_ratios = np.exp(counts.coefficients[["estimate", "lower", "upper"]])
+pooled = counts.refit(count_model.without_bars())  # the GLM
 comparison = mb.compare(pooled, counts, names=["GLM", "GLMM"])
-area = max(counts.ngroups, key=counts.ngroups.get)
+rate_ratios = np.exp(counts.coefficients[["estimate", "lower", "upper"]])
+
+area = max(counts.ngroups, key=counts.ngroups.get)  # the factor with the most groups
 spread = np.sqrt(counts.cov_re[area].iloc[0, 0])
 
 # %% tags=["prose"]
-if not count_model.intercept or any(bar.terms for bar in count_model.bars):
-    raise mb.InputError("count_formula needs an intercept, and no random slopes.")
-if count_labels.empty:
-    raise mb.InputError("count_formula needs a predictor.")
-if "Intercept" in counts.separated or counts.bse[count_labels.index].isna().all():
-    raise mb.InputError(" ".join(counts.warnings))
-lead = counts.coefficients["statistic"].drop("Intercept").abs().idxmax()
+if any(bar.terms for bar in count_model.bars):
+    raise mb.InputError("count_formula takes random intercepts, but no random slopes.")
+lead, count_labels = lessons.leading_term(counts), plots.coefficient_labels(counts)
 lead_label = count_labels["label"][lead]
 if count_data == "Mmmec" and lead == "uvb" and count_labels["alone"][lead]:
     lead_label = "one unit of UVB"
@@ -628,10 +657,8 @@ opposite = (counts.params * pooled.params < 0) & (counts.pvalues < 0.05)
 flipped = count_labels["label"][opposite].tolist()
 book.prose(
     "{{about}} We have {{counts.nobs:,}} rows in {{n:,}} groups of `{{area}}`.",
-    about=book.text(
-        "The counts are melanoma deaths by county, the default of @ch-poisson."
-    )
-    if count_data == "Mmmec"
+    about=book.text("The counts are deaths from melanoma in European counties.")
+    if (count_data, count_model.response) == ("Mmmec", "deaths")
     else book.text("The counts are of `{{count_model.response}}`."),
     n=counts.ngroups[area],
 )
@@ -650,7 +677,7 @@ book.table(
 )
 book.prose(
     """
-    The rate ratio for {{lead_label}} is {{ratio:.3f}} (interval {{ends}}). The
+    The rate ratio for {{lead_label}} is {{ratio:.3f}} (95% Wald interval {{ends}}). The
     GLM puts it at {{plain:.3f}}, and the mixed model's standard error is {{times:.2f}}
     times the GLM's. {{reversal}} {{heterogeneity}} {{others}}
     """,
@@ -684,7 +711,7 @@ book.table(
     "comparison",
     comparison[["n_parameters", "llf", "aic", "bic", "statistic", "p_value"]],
     "The Poisson model without and with random intercepts.",
-    headers={"n_parameters": "Parameters", "statistic": "Likelihood ratio"},
+    headers={"n_parameters": "Parameters", "statistic": r"$\lambda$"},
     note="Reference distribution: {{reference}}.",
     reference=comparison["reference"]["GLMM"],
 )
@@ -692,9 +719,10 @@ by_aic, by_bic = comparison[["aic", "bic"]].idxmin()
 book.prose(
     r"""
     The GLM is the GLMM with $\tau = 0$, so the likelihood ratio in @tbl-comparison tests
-    it, and {{verdict}}. AIC and BIC also serve for models that are not nested. Each is
-    $-2\ell$ plus a charge for every parameter, of 2 and of $\log n$, and lower is
-    better: {{choice}}. Only differences mean anything, and only between fits to the same
+    it, and {{verdict}}. Models that are not nested can be compared by
+    $\text{AIC} = -2\ell + 2k$ and $\text{BIC} = -2\ell + k \log n$, for $k$ parameters and
+    $n$ rows. Lower is better, and here {{choice}}.
+    Only differences mean anything, and only between fits to the same
     rows with the same kind of likelihood. `mb.compare` checks the rows, and refits mixed
     models to one approximation.
     """,
@@ -711,16 +739,19 @@ book.prose(
 #
 # Which groups have high rates? The raw answer divides a group's events by the number
 # $E_i$ expected of a typical group with its exposure and predictors. For a small group
-# that ratio is mostly noise. The model's answer, $e^{\hat u_i}$, keeps a share of roughly
+# that ratio is mostly noise. The model's answer, $e^{\tilde u_i}$, keeps a share of roughly
 # $\tau^2 / (\tau^2 + 1/E_i)$ of the raw ratio's log, so it pulls small groups towards one
 # and leaves large groups alone.
 
 # %%
 shrunken = np.exp(counts.random_effects[area]["Intercept"])
-member = {f.name: f.codes for f in counts.design.factors}[area]
-expected = np.bincount(member, counts.fittedvalues) / shrunken
-own_rate = np.bincount(member, counts.design.y) / expected
-by_area = pd.DataFrame({"expected": expected, "raw": own_rate, "shrunken": shrunken})
+member = {f.name: f.codes for f in counts.design.factors}[area]  # each row's group
+observed = np.bincount(member, counts.design.y)
+expected = np.bincount(member, counts.fittedvalues) / shrunken  # had u been zero
+by_area = pd.DataFrame({"raw": observed / expected, "shrunken": shrunken})
+
+# %% tags=["prose"]
+by_area["expected"] = expected
 book.figure(
     "shrunken",
     plots.shrunken_rates(by_area),
@@ -728,10 +759,7 @@ book.figure(
     it. Both axes are logarithmic.""",
     alt="Raw and shrunken rate ratios for each {{area}}, against its expected count.",
 )
-
-# %% tags=["prose"]
 moved = by_area.loc[(by_area["raw"] - by_area["shrunken"]).abs().idxmax()]
-
 book.prose(
     """
     @fig-shrunken shows both. The largest move is for `{{area}}` {{moved.name}}, with
@@ -754,9 +782,9 @@ book.prose(
 # least.
 
 # %%
-lines = count_labels.query("kind == 'slope' and alone")
+lines = plots.coefficient_labels(counts).query("kind == 'slope' and alone")
 scalings = {}
-for line in lines.head(1).itertuples():
+for line in lines.head(1).itertuples():  # the first numeric predictor
     z = f"scale({mb.quote_name(line.column)})"
     for term in (z, f"I(1000 * {z})", f"I({z} + 1000)"):
         refit = counts.refit(count_model.drop(line.term).add(term))
@@ -801,7 +829,7 @@ book.finding(
     {{gee_ends}}{{doubt}}). {{warning}}
     """,
     outcome="an abnormal electrocardiogram"
-    if (data, model.response, mixed.event) == ("crossover", "abnormal", "1")
+    if is_trial and mixed.event == "1"
     else model.response,
     odds=np.exp(estimate),
     within="for a given subject" if group == "subject" else f"within groups of {group}",
@@ -833,13 +861,14 @@ book.callout(
     tone="practice",
 )
 book.callout(
-    "Try changing",
+    "Try it",
     """
-    - `data` to `cbpp` and `formula` to
-      `cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)`. With many trials
-      in each group and a modest $\\tau$, Laplace is enough.
-    - `nodes`, to every number from 1 to 30, to see how unevenly the error falls.
-    - `count_formula`, with a second random intercept for a larger or a smaller unit.
+    - `-p "glmm.formula=abnormal ~ active + period + (1 | subject)"`, on the crossover trial:
+      without the interaction each subject is their own control, and GEE's standard error
+      for the drug falls below the GLM's.
+    - `-p glmm.data=cbpp`, with the formula
+      `cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)`: with many trials in
+      each group and a modest $\\tau$, Laplace is enough.
     """,
 )
 
@@ -900,10 +929,7 @@ ohio = {
     "race[white]": "0.0475",
     "I(year - 1967)": "0.03669",
 }
-if "ohio" in str(count_data).lower() and [*counts.params.index, *counts.ngroups] == [
-    *ohio,
-    "county",
-]:
+if counts.nobs == 7392 and lessons.fingerprint(counts) == "95409358":
     for term, value in ohio.items():
         book.reference("Ohio: {{term}}", counts.params[term], value, depends_on=[])
     book.reference("Ohio: SD of counties", spread, "0.2040", depends_on=[])

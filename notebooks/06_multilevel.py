@@ -1,15 +1,21 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Multilevel models
 #
 # When groups lie within larger groups, at which level does the variation arise, and what
-# goes wrong if a level is left out?
+# goes wrong if a level is left out? This chapter gives each level a random effect, divides
+# the variance between them, and then removes them one at a time.
 
 # %%
 import numpy as np
 import pandas as pd
 
 import mixedbook as mb
-from mixedbook import book, plots
+from mixedbook import book, lessons, plots
 
 # %% tags=["parameters"]
 data: book.Data = "egsingle"  # A table of rows in groups that lie in larger groups
@@ -25,8 +31,6 @@ seed = 1  # Seed of the bootstraps and the random treatments [0, inf)
 
 # %% tags=["prose"]
 columns = [response, predictor, outer, inner]
-if len(set(columns)) < 4:
-    raise mb.InputError("response, predictor, outer and inner must all be different.")
 if data == "egsingle" and columns == ["math", "year", "schoolid", "childid"]:
     school, schools, child, children = "school", "schools", "child", "children"
     outcome, per_step = "the mathematics score", " a year"
@@ -56,43 +60,31 @@ book.prose(
 
 # %%
 table = mb.load(data)
+rows = lessons.complete_rows(table, response, predictor, outer, inner)
 y, x, top, low = map(mb.quote_name, [response, predictor, outer, inner])
-fit = mb.lmer(f"{y} ~ {x} + (1 | {top}/{low})", table)
-rows = fit.design.frame  # the complete rows
-if fit.design.levels or rows.groupby(outer)[predictor].nunique().max() < 2:
-    raise mb.InputError(f"{predictor!r} must hold numbers that vary within {outer!r}.")
-n_ij = rows.groupby([outer, inner]).size()
-members = n_ij.groupby(outer).size()
-inner_factor, outer_factor = sorted(fit.ngroups, key=fit.ngroups.get, reverse=True)
-
+n_ij = rows.groupby([outer, inner]).size()  # rows in each inner group
+members = n_ij.groupby(outer).size()  # inner groups in each outer one
 
 # %% tags=["prose"]
-def span(values, spec=","):
-    return " to ".join(
-        dict.fromkeys(f"{end:{spec}}" for end in values.agg(["min", "max"]))
-    )
-
-
 if len(members) < 3:
     raise mb.InputError(
         f"{outer!r} has only two values. A level needs at least three; with two, make it"
         " a fixed effect."
     )
-dropped = [note for note in fit.notes if note.startswith("Dropped")]
 reused = rows[inner].nunique() < len(n_ij)
 book.prose(
     """
     The {{n:,}} rows come from {{n_inner:,}} {{children}} in {{n_outer:,}} {{schools}}.
-    A {{school}} has {{per_outer}} {{children}}, and a {{child}} has {{per_inner}} rows.
-    {{dropped}} @fig-data shows all three levels: the differences between panels, between
+    {{dropped}} A {{school}} has {{per_outer}} {{children}}, and a {{child}} has
+    {{per_inner}} rows. @fig-data shows all three levels: the differences between panels, between
     the lines in a panel, and along each line.
     """,
     n=len(rows),
     n_inner=len(n_ij),
     n_outer=len(members),
-    per_outer=span(members),
-    per_inner=span(n_ij),
-    dropped=book.join([*mb.reading_notes(table), *dropped], " "),
+    per_outer=lessons.span(members),
+    per_inner=lessons.span(n_ij),
+    dropped=lessons.left_out(table, rows),
 )
 book.figure(
     "data",
@@ -100,7 +92,7 @@ book.figure(
     "A panel for a {{school}}, and a line for a {{child}}.{{sampled}}",
     alt="A grid of panels of {{response}} against {{predictor}}, with the rows of each"
     " {{child}} joined.",
-    sampled=" The panels are chosen to span the means, from lowest to highest."
+    sampled=" Those shown are spread evenly over the ranking by mean response."
     if len(members) > 12
     else "",
 )
@@ -122,9 +114,23 @@ book.equation(
     \end{aligned}""",
 )
 book.prose(
+    r"""
+    The same model can be written level by level, which is where the word *hierarchical*
+    comes from. A {{school}}'s intercept is drawn about $\beta_0$ with variance $\nu^2$, a
+    {{child}}'s about that of its {{school}} with variance $\tau^2$, and a row about the
+    {{child}}'s line with variance $\sigma^2$.
     """
-    This is the model fitted above, `{{fit.formula}}`. The slash stands for two terms, one
-    for the {{school}} and one for each combination of {{school}} and {{child}}. {{labels}}
+)
+
+# %%
+fit = mb.lmer(f"{y} ~ {x} + (1 | {top}/{low})", rows)
+slope = fit.coefficients.iloc[1]
+
+# %% tags=["prose"]
+book.prose(
+    """
+    The formula is `{{fit.formula}}`. The slash stands for two terms, one for the {{school}}
+    and one for each combination of {{school}} and {{child}}. {{labels}}
     """,
     labels=book.text(
         "That matters here, because some labels in `{{inner}}` occur in more than one"
@@ -132,11 +138,10 @@ book.prose(
         " same, the factors are *crossed*, and need a separate term each."
         if reused
         else "It would be right even if the labels in `{{inner}}` started again from 1 in"
-        " every {{school}}, where two separate terms would take every number 1 for the"
-        " same {{child}}."
+        " every {{school}}. Two separate terms would then treat {{child}} 1 of every"
+        " {{school}} as the same {{child}}."
     ),
 )
-slope = fit.coefficients.iloc[1]
 book.table(
     "fixed",
     fit.coefficients[["estimate", "se", "df", "lower", "upper"]],
@@ -145,9 +150,10 @@ book.table(
 )
 book.prose(
     """
-    The slope is {{slope.estimate}}{{per_step}} (@tbl-fixed). The degrees of freedom show
-    where each coefficient gets its information: {{dfs[0]:,.0f}} for the intercept and
-    {{dfs[1]:,.0f}} for the slope, against {{n_outer:,}} {{schools}} and {{n:,}} rows.
+    The slope is {{slope.estimate}}{{per_step}} (@tbl-fixed). The degrees of freedom count,
+    roughly, the independent units behind a coefficient. They are {{dfs[0]:,.0f}} for the
+    intercept and {{dfs[1]:,.0f}} for the slope; compare them with the {{n_outer:,}}
+    {{schools}} and the {{n:,}} rows.
     """,
     dfs=fit.coefficients["df"].to_numpy(),
     n_outer=len(members),
@@ -173,18 +179,19 @@ book.equation(
 # parametric bootstrap.
 
 # %%
-levels = [outer_factor, inner_factor]
-nu2, tau2 = (fit.cov_re[level].iloc[0, 0] for level in levels)
+inner_factor, outer_factor = sorted(fit.ngroups, key=fit.ngroups.get, reverse=True)
+nu2 = fit.cov_re[outer_factor].iloc[0, 0]
+tau2 = fit.cov_re[inner_factor].iloc[0, 0]
 sigma2 = fit.sigma**2
-variances = np.array([nu2, tau2, sigma2])
-icc = mb.icc(fit)[levels].to_numpy()
+icc = np.array([nu2, nu2 + tau2]) / (nu2 + tau2 + sigma2)  # or mb.icc(fit)
 
 boot = mb.bootstrap(fit, replicates, seed, progress=False)
+
+# %% tags=["prose"]
+levels, variances = [outer_factor, inner_factor], np.array([nu2, tau2, sigma2])
 names = [f"sd(Intercept | {level})" for level in levels] + ["sd(Residual)"]
 sd_ends = boot.conf_int().loc[names].to_numpy()
 icc_ends = boot.conf_int().loc[[f"icc({level})" for level in levels]].to_numpy()
-
-# %% tags=["prose"]
 shares = variances / variances.sum()
 decomposition = pd.DataFrame(
     {
@@ -240,7 +247,8 @@ book.prose(
     Take the fixed effects away from every row, and let $\bar r_{ij}$ be the mean of what
     is left in the $n_{ij}$ rows of a {{child}}. It measures $u_i + u_{ij}$ with error
     variance $\sigma^2 / n_{ij}$. Once the {{school}}'s effect is predicted, the
-    {{child}} keeps a share $w_{ij}$ of the rest, which is signal over signal plus noise:
+    {{child}} keeps a share $w_{ij}$ of the rest. As in @sleepstudy:eq-shrinkage, the share
+    is signal over signal plus noise, $\tau^2 / (\tau^2 + \sigma^2 / n_{ij})$:
     """
 )
 book.equation(
@@ -255,13 +263,14 @@ book.prose(
     rows as independent measurements of $u_i$, and they are not: more rows from one
     {{child}} never average away its $u_{ij}$. What the {{school}} has is one measurement
     from each {{child}}, $\bar r_{ij}$, with precision
-    $a_{ij} = 1 / (\tau^2 + \sigma^2 / n_{ij})$. Precisions add, so
+    $a_{ij} = 1 / (\tau^2 + \sigma^2 / n_{ij})$. Their weighted mean has precision
+    $A_i = \sum_j a_{ij}$, so its noise is $1 / A_i$ against a signal of $\nu^2$:
     """
 )
 book.equation(
     "outer",
     r"""\tilde u_i = w_i \frac{\sum_j a_{ij} \bar r_{ij}}{A_i}, \qquad
-    w_i = \frac{\nu^2 A_i}{1 + \nu^2 A_i}, \qquad A_i = \sum_j a_{ij}.""",
+    w_i = \frac{\nu^2}{\nu^2 + 1 / A_i} = \frac{\nu^2 A_i}{1 + \nu^2 A_i}.""",
 )
 
 # %% [markdown]
@@ -278,12 +287,12 @@ w_i = nu2 * A_i / (1 + nu2 * A_i)
 w_two_level = nu2 * n_i / (nu2 * n_i + sigma2)
 by_three_levels = w_i * (a_ij * r_ij).groupby(outer).sum() / A_i
 by_two_levels = w_two_level * r.groupby(rows[outer]).mean()
-fitted = fit.random_effects[outer_factor]["Intercept"].loc[list(n_i.index)]
+fitted = fit.random_effects[outer_factor]["Intercept"]
 
 # %% tags=["prose"]
 rules = ["Two-level rule", "Three-level rule"]
 effects = pd.concat([by_two_levels, by_three_levels], axis=1, keys=rules)
-fitted = fitted.set_axis(effects.index)
+fitted = fitted.loc[list(n_i.index)].set_axis(effects.index)
 misses = effects.sub(fitted, axis=0).abs().max()
 smallest = A_i.idxmin()
 if nu2 == 0:
@@ -320,7 +329,7 @@ book.figure(
     " rule's prediction is from the fitted effect.",
     alt="Weights against size, and errors against fitted effects. The three-level rule's"
     " weights are {{ends}}.",
-    ends=span(w_i, ".2f"),
+    ends=lessons.span(w_i, ".2f"),
 )
 book.prose(
     """
@@ -329,8 +338,8 @@ book.prose(
     their uncertainty (@fig-caterpillar): {{distinct}} of the {{n:,}} {{schools}} can be
     told from the average.
     """,
-    lower=span(w_ij, ".2f"),
-    upper=span(w_i, ".2f"),
+    lower=lessons.span(w_ij, ".2f"),
+    upper=lessons.span(w_i, ".2f"),
     distinct=len(
         fit.random_effects[outer_factor].query("abs(Intercept) > 1.96 * `Intercept sd`")
     ),
@@ -379,10 +388,12 @@ models = {
     "neither": mb.glm(fixed, trial),
 }
 errors = pd.DataFrame({name: model.bse for name, model in models.items()}).T
-errors = errors.reindex(columns=["by_outer", "by_inner", "x"])
 ratios = errors / errors.loc["both"]
 
 # %% tags=["prose"]
+errors, ratios = (
+    t.reindex(columns=["by_outer", "by_inner", "x"]) for t in (errors, ratios)
+)
 shown = errors.map(book.number) + ratios.map(lambda ratio: f" ({ratio:.2f})")
 kept = ["Both levels", f"Only {children}", f"Only {schools}", "Neither (least squares)"]
 book.table(
@@ -415,8 +426,9 @@ book.prose(
       {{schools}} {{first}}. The model counts the {{children}} as independent, though
       that treatment was assigned only {{n:,}} times.
     - Without the {{child}} level, that of the treatment given to {{children}}
-      {{second}}, and that of the slope {{third}}. The differences between {{children}}
-      are now counted as noise in every row.
+      {{second}}, and that of the slope {{third}}. A comparison between {{children}}
+      now treats their rows as independent, and one within a {{child}} takes the differences
+      between {{children}} for noise.
     - With neither, that of the treatment given to {{schools}} {{fourth}}.
 
     A standard error that is too small produces false findings; one that is too large
@@ -455,12 +467,13 @@ if varies.mean() > 2:  # two points fix a line, and leave nothing to tell it fro
 else:
     fits["Outer"] = mb.lmer(f"{y} ~ {x} + ({x} | {top}) + (1 | {top}:{low})", rows)
 steps = mb.compare(*fits.values(), names=list(fits))
-slopes = pd.DataFrame({name: one.coefficients.iloc[1] for name, one in fits.items()}).T
-full = list(fits.values())[-1]
-resampled = mb.bootstrap(fit, replicates, seed, method="cluster", progress=False)
+
+*_, full = fits.values()
 diagnosis = mb.diagnose(full, seed)
+resampled = mb.bootstrap(fit, replicates, seed, method="cluster", progress=False)
 
 # %% tags=["prose"]
+slopes = pd.DataFrame({name: one.coefficients.iloc[1] for name, one in fits.items()}).T
 words = {"Inner": f"By {child}", "Outer": f"By {school}", "Both": "At both levels"}
 book.table(
     "slopes",
@@ -469,7 +482,7 @@ book.table(
     .rename(index=words)
     .rename_axis("Random slopes"),
     "The average slope by REML, and each model's test against the one above it, by ML.",
-    headers={"estimate": "Slope", "statistic": "Ratio"},
+    headers={"estimate": "Slope", "statistic": r"$\lambda$"},
     formats={"df": ",.1f", "statistic": ".2f"},
     note="Each step adds a variance and a correlation. Its likelihood ratio is referred to"
     r" an equal mixture of $\chi^2_1$ and $\chi^2_2$.",
@@ -496,7 +509,8 @@ else:
     nearer = "which is nearer to that with random intercepts alone"
 book.prose(
     """
-    {{support}} in @tbl-slopes. {{skipped}} In the last model the slopes have an SD of
+    {{support}} in @tbl-slopes. {{skipped}}
+    In the last model, `{{full.formula}}`, the slopes have an SD of
     {{sds}}. {{singular}} The standard error of the average slope is {{final.se}}, which
     is {{inflation:.2f}} times that with random intercepts alone. {{lesson}}
 
@@ -559,14 +573,15 @@ book.callout(
     """,
     tone="practice",
 )
-
-# %% [markdown]
-# Two changes are worth trying, each as `-p multilevel.NAME=VALUE`.
-#
-# - Another `seed` assigns the two treatments afresh. With many groups, their standard
-#   errors hardly change: those depend on the design, not on the draw.
-# - Your own `data`, `response`, `predictor`, `outer` and `inner`. The two rules for
-#   pooling differ most where an outer group has few inner groups with many rows each.
+book.callout(
+    "Try it",
+    """
+    - `-p multilevel.seed=2` assigns the two treatments afresh. With many groups their
+      standard errors hardly change: those depend on the design, not on the draw.
+    - Your own `data`, `response`, `predictor`, `outer` and `inner`. The two rules for
+      pooling differ most where an outer group has few inner groups with many rows each.
+    """,
+)
 
 # %% tags=["prose"]
 book.record(

@@ -1,3 +1,8 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
 # %% [markdown]
 # # Cheat sheet
 
@@ -18,22 +23,22 @@ choices = [
     ("Yes or no; events out of trials", "Logistic", "Logistic GLMM", "Odds ratio"),
     ("A count with no upper limit", "Poisson", "Poisson GLMM", "Rate ratio"),
     (
-        "A count that varies more than its mean",
+        "A count with variance above its mean",
         "Negative binomial; quasi-Poisson",
         "Negative binomial GLMM",
         "Rate ratio",
     ),
 ]
-headers = ["Response", "Independent rows", "Rows in groups", "An effect is a"]
+headers = ["Response", "Independent rows", "Rows in groups", "Effect"]
 book.table(
     "choice", pd.DataFrame(choices, columns=headers), "Which model for which data."
 )
 book.prose(
     r"""
     A generalised linear model (GLM) has a distribution for $y$ with mean $\mu$, a linear
-    predictor $\eta = x'\beta$ and a link $g(\mu) = \eta$. A mixed model (GLMM) adds to
+    predictor $\eta = x^\top\beta$ and a link $g(\mu) = \eta$. A mixed model (GLMM) adds to
     $\eta$ random effects, which the rows of a group share. Below, every reading holds the
-    other predictors fixed, and brackets give {{percent:g}}% Wald intervals. Start with
+    other predictors fixed, and brackets give {{percent:g}}% Wald intervals ($z$ or $t$). Start with
     `import mixedbook as mb`, or in R with `library(lmerTest)`, which loads lme4; `d` is
     the data set named in the example, from `mb.load`.
     """,
@@ -100,7 +105,7 @@ model(
     r"The odds ratio is $e^{\beta_1} = \text{odds}(x + 1) / \text{odds}(x)$, where"
     r" $\text{odds} = p / (1 - p)$. The probability at $x = 0$ is"
     r" $1 / (1 + e^{-\beta_0})$. In `{{data}}`, for smoking: {{effect}}."
-    " It is close to the risk ratio only if the event is rare.",
+    " An odds ratio is close to the risk ratio only if the event is rare.",
     "Which value is the event; curvature; separation; dispersion, if $n_i > 1$.",
 )
 model(
@@ -113,15 +118,16 @@ model(
     'mb.glm("deaths ~ uvb + offset(log(expected))", d, family="poisson")',
     "glm(deaths ~ uvb + offset(log(expected)), poisson, d)",
     "uvb",
-    r"With the rate $\lambda = \mu / N$, the rate ratio is"
-    r" $e^{\beta_1} = \lambda(x + 1) / \lambda(x)$."
-    " In `{{data}}`: {{effect}} a unit of UVB.",
+    r"With the rate $r = \mu / N$, the rate ratio is"
+    r" $e^{\beta_1} = r(x + 1) / r(x)$."
+    " In `{{data}}`: {{effect}} a unit of UVB; that interval is too narrow, as the counts"
+    " are overdispersed.",
     r"That Pearson's $\chi^2$ over its df is near 1; excess zeros; the offset.",
 )
 model(
     "Overdispersed counts",
     "@ch-poisson",
-    r"The same mean, with $\text{Var}(y_i) = \mu_i + \mu_i^2 / k$ (negative binomial)"
+    r"The same mean, with $\text{Var}(y_i) = \mu_i + \mu_i^2 / \kappa$ (negative binomial)"
     r" or $\phi \mu_i$ (the family `quasipoisson`)",
     "Mmmec",
     'mb.glm("deaths ~ uvb + offset(log(expected))", d, family="negative_binomial")',
@@ -160,8 +166,8 @@ book.page_break()
 model(
     "Linear mixed model",
     "@ch-sleepstudy",
-    r"$y_{ij} = \beta_0 + a_i + (\beta_1 + b_i) x_{ij} + \varepsilon_{ij}$,"
-    r" $(a_i, b_i) \sim N(0, \Omega)$, $\varepsilon_{ij} \sim N(0, \sigma^2)$",
+    r"$y_{ij} = \beta_0 + u_i + (\beta_1 + b_i) x_{ij} + \varepsilon_{ij}$,"
+    r" $(u_i, b_i) \sim N(0, \Omega)$, $\varepsilon_{ij} \sim N(0, \sigma^2)$",
     "sleepstudy",
     'mb.lmer("Reaction ~ Days + (Days | Subject)", d)',
     "lmer(Reaction ~ Days + (Days | Subject), d)",
@@ -180,7 +186,8 @@ model(
     'mb.lmer("math ~ year + (1 | schoolid/childid)", d)',
     "lmer(math ~ year + (1 | schoolid/childid), d)",
     "year",
-    r"$\beta_1$ as above; in `{{data}}`, {{effect}} a year. The correlation (ICC) is"
+    r"$\beta_1$ as above; in `{{data}}`, {{effect}} a year (too narrow, as slopes vary)."
+    r" The correlation (ICC) is"
     r" $\nu^2 / T$ between schoolmates and $(\nu^2 + \tau^2) / T$ within a child. A"
     r" child's own mean gets the weight $n_{ij} / (n_{ij} + \sigma^2 / \tau^2)$, and a"
     r" school's $\nu^2 A_i / (1 + \nu^2 A_i)$, where"
@@ -192,7 +199,7 @@ model(
     "@ch-glmm",
     r"$\log\{p_{ij} / (1 - p_{ij})\} = \beta_0 + \beta_1 x_{ij} + u_i$,"
     r" $u_i \sim N(0, \tau^2)$,"
-    r" $L = \prod_i \int \prod_j f(y_{ij} \mid u_i) \, f(u_i) \, du_i$",
+    r" $L = \prod_i \int \prod_j f(y_{ij} \mid u_i) \, \varphi(u_i) \, du_i$",
     "crossover",
     'mb.glmer("abnormal ~ active * period + (1 | subject)", d, family="binomial")',
     "glmer(abnormal ~ active * period + (1 | subject), d, binomial, nAGQ = 100)",
@@ -258,14 +265,14 @@ book.prose(
     r"""
     Wald's $z = \hat\beta / \text{SE}$ tests one coefficient; for an interval on a
     ratio, exponentiate the ends, never the SE. Nested models are tested by
-    $2(\ell_\text{full} - \ell_\text{reduced})$, on the same rows and by ML, against
+    $\lambda = 2(\ell_\text{full} - \ell_\text{reduced})$, on the same rows and by ML, against
     $\chi^2$, or a mixture if a variance is zero under the null. AIC and BIC also
     compare models that are not nested.
     """
 )
 book.finding(
     "The response chooses the family and the link; the design chooses the random terms."
-    " Two pages to print give {{n}} models, each with its call in Python and in R.",
+    " The sheet has {{n}} models on two pages, each with its call in Python and in R.",
     n=len(examples),
 )
 book.record(examples=examples, calls=calls)

@@ -48,6 +48,7 @@ _HOMES = {
 }
 _MODULES = {
     "book": "display.book",
+    "lessons": "display.lessons",
     "plots": "display.plots",
     "writeup": "display.writeup",
 }

@@ -21,6 +21,7 @@ from mixedbook.display.plots.observed_means import (
 )
 from mixedbook.display.plots.selection import share_shown, shortened
 from mixedbook.errors import InputError, unknown_name
+from mixedbook.inference.effect_sizes import unseparated
 from mixedbook.inference.means import marginal_means
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def effects(
         split = by or (_partner(first, name) if len(named) == 1 else None)
         lines = _lines(named, split)
         for k, line in enumerate(lines):
-            at = {**_unseparated(line.fit), name: along, **line.at}
+            at = {**unseparated(line.fit), name: along, **line.at}
             means = marginal_means(line.fit, name, at=at, **options).means  # type: ignore[arg-type]
             dodge = (k - (len(lines) - 1) / 2) * 0.5 / len(lines)
             _draw(axes, x + dodge * bool(levels), means, line, k, levels)
@@ -96,14 +97,6 @@ def effects(
         handles, labels = figure.axes[0].get_legend_handles_labels()
         figure.legend(handles, labels, loc="outside upper right", ncols=4, borderaxespad=0)
     return figure
-
-
-def _unseparated(fit: "Fit") -> dict[str, list[Any]]:
-    """One level with infinite log-odds would drag every average over its factor to a limit."""
-    if fit.columns.separation is None:
-        return {}
-    rest = fit.design.frame[~fit.columns.separation.rows]
-    return {name: rest[name].drop_duplicates().tolist() for name in fit.design.levels}
 
 
 def _partner(fit: "Fit", column: str) -> str | None:

@@ -123,7 +123,7 @@ class _Grid:
 
     @property
     def inches(self) -> float:
-        return max(0.95 * self.rows, 1.6)
+        return max(1.1 * self.rows, 1.6)
 
     def place(self, panel: Any, x: Any, y: Any) -> np.ndarray:
         (left, right), (low, high) = self.xlim, self.ylim

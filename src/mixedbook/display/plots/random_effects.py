@@ -96,13 +96,18 @@ def _panels(
     panels = [(axes, *effect) for axes, effect in zip(grid.flat, shown, strict=False)]
     for axes, factor, term in panels:
         axes.axvline(0, color=style.GREY, lw=0.6, zorder=1)
-        axes.set_xlabel(shortened(factor.names[term], 72 // columns))
+        axes.set_xlabel(shortened(_effect_name(factor, term), 72 // columns - 11) + ", deviation")
         axes.xaxis.set_major_locator(MaxNLocator(2 + 6 // columns, steps=[1, 2, 5, 10]))
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
     if len(shown) < len(effects):
         figure.supxlabel(f"Random effects{share_shown(len(shown), len(effects))}")
     return figure, panels
+
+
+def _effect_name(factor: "GroupingFactor", term: int) -> str:
+    name = factor.names[term]
+    return name if name == "Intercept" else f"Effect of {name}"
 
 
 def _name_rows(axes: Axes, factor: "GroupingFactor", shown: int) -> None:
@@ -164,7 +169,8 @@ def _plane(fit: "Fit", factor: "GroupingFactor", own: np.ndarray, modes: np.ndar
     ellipse = centre[:, None] + directions * np.sqrt(variances.clip(0)) @ circle
     axes.plot(*centre, "+", color=style.INK, ms=9, label="Average")
     axes.plot(*ellipse, color=style.SKY, lw=1, zorder=1, label="95% of the population")
-    axes.set(xlabel=shortened(factor.names[0], 70), ylabel=shortened(factor.names[1], 40))
+    axes.set(xlabel=shortened(_effect_name(factor, 0), 70))
+    axes.set(ylabel=shortened(_effect_name(factor, 1), 40))
     _name_rows(axes, factor, len(shown))
     return figure
 
