@@ -28,7 +28,9 @@ def book_files(jobs: list[Job], executed: list[bytes], numbers: dict[str, str]) 
 
 def article_files(job: Job, executed: bytes, numbers: dict[str, str]) -> dict[str, bytes]:
     name = job.notebook.name
-    article = Part(name, "", read_blocks(name, executed) + appendix.provenance(job))
+    # A computed title comes after the code that it needs, but the page opens with it.
+    blocks = sorted(read_blocks(name, executed), key=lambda block: block.get("level") != 1)
+    article = Part(name, "", blocks + appendix.provenance(job))
     # Without the byte-order mark, Excel does not read a CSV file as UTF-8.
     tables = {
         f"{table['name']}.csv": table["csv"].encode("utf-8-sig")
