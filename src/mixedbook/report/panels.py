@@ -1,5 +1,6 @@
 """A table too wide for the page becomes several panels, each with the leading columns."""
 
+import re
 from typing import Any
 
 from mixedbook.report.blocks import Block, as_text
@@ -35,8 +36,16 @@ def _fill(columns: list[Column], room: float) -> list[list[Column]]:
 def _width(column: Column) -> float:
     """The least width at which the column still reads well."""
     if "width" not in column:
-        longest = max((len(str(as_text(cell))) for cell in column["cells"]), default=0)
-        header = max(map(len, str(as_text(column["header"])).split()), default=0)
+        longest = max((len(_as_printed(cell)) for cell in column["cells"]), default=0)
+        header = max(map(len, _as_printed(column["header"]).split()), default=0)
         body = longest if column["numeric"] else min(longest, _WRAPPED_TEXT)
         column["width"] = max(body, min(header, _WRAPPED_TEXT)) + _GUTTER
     return float(column["width"])
+
+
+def _as_printed(cell: Any) -> str:
+    """Of about the printed length: a TeX command is one sign, and other markup none."""
+    return "".join(
+        part if position % 2 else re.sub(r"[${}_^*`]", "", re.sub(r"\\[a-zA-Z]+", "x", part))
+        for position, part in enumerate(as_text(cell).parts)
+    )
