@@ -103,3 +103,32 @@ def test_the_studentised_range_is_scipys(means):
 def test_bad_requests_for_means_name_the_cause(options, message):
     with pytest.raises(mb.InputError, match=message):
         mb.marginal_means(fitted("pups"), **options)
+
+
+def test_means_of_a_transformed_response_say_so_and_can_be_geometric():
+    chicks = mb.load_dataset("ChickWeight")
+    fit = mb.glm("log(weight) ~ factor(Diet)", chicks)
+    logs, original = (mb.marginal_means(fit, "Diet", scale=s) for s in ("response", "original"))
+    assert "not back-transformed" in logs.notes[-1] and "transformed scale" in logs.measure
+    expected = chicks.groupby("Diet")["weight"].agg(stats.gmean).to_numpy()
+    assert original.means["estimate"].to_numpy() == approx(expected)
+    assert original.pairs().loc["1 / 2", "estimate"] == approx(expected[0] / expected[1])
+    assert repr(original).startswith("Geometric marginal means of weight")
+    with pytest.raises(mb.InputError, match="undoes log"):
+        mb.marginal_means(fit.refit("sqrt(.) ~ ."), "Diet", scale="original")
+
+
+@pytest.mark.filterwarnings("error")
+def test_means_over_numbers_dates_and_combined_factors():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": rng.normal(size=80), "x": rng.random(80), "k": [0.0, 1, 2, 7] * 20})
+    table["f"], table["day"] = np.repeat(["a", "b"], 40), pd.date_range("2024-01-01", periods=80)
+    means = mb.marginal_means(mb.glm("y ~ interaction(f, k)", table), "f").means
+    assert means["estimate"].tolist() == approx(table.groupby("f")["y"].mean().tolist())
+    fit = mb.glm("y ~ k + I(x > 0.5)", table)
+    assert mb.marginal_means(fit, "k").pairs(reference=0).index[0] == "1 - 0"
+    equal = mb.marginal_means(fit, "x", at={"x": [1 / 7, 1 / 3]}).pairs().loc["0.1429 - 0.3333"]
+    assert equal["estimate"] == 0 and np.isnan(equal["p_value"])
+    fit = mb.glm("y ~ day", table)
+    means = mb.marginal_means(fit, "day", at={"day": "2024-01-03"}).means
+    assert means["estimate"].item() == approx(fit.fittedvalues[2])

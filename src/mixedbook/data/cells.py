@@ -28,6 +28,8 @@ MISSING_AMONG_NUMBERS = MISSING_MARKS | {
 
 def label_of(value: Any) -> str:
     """A level as people write it: 2, not 2.0; a date without its midnight."""
+    if type(value) is str:
+        return value
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else repr(float(value))
     return str(value).removesuffix(" 00:00:00") if hasattr(value, "hour") else str(value)
@@ -52,6 +54,11 @@ def file_row(record: dict[str, Any], position: int) -> int:
     runs = [tuple(map(int, run.split(":"))) for run in record["row_runs"].split()]
     start, row = runs[bisect_right(runs, position, key=lambda run: run[0]) - 1]
     return row + position - start
+
+
+def sampled_rows(count: int) -> range:
+    """The rows whose values are recorded, to tell later whether the index is still the file's."""
+    return range(0, count, count // 64 + 1)
 
 
 def how_to_set(option: str, value: str) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixedbook.data.cells import RECORD, is_number
+from mixedbook.data.cells import RECORD, is_number, sampled_rows
 from mixedbook.data.grid import Cells, Grid, clean_name, distinct_names
 from mixedbook.data.options import Options, read_options
+from mixedbook.data.totals import without_totals
 from mixedbook.data.typed import TYPED_SUFFIXES, read_typed
 from mixedbook.data.values import Converter
 from mixedbook.errors import InputError, unknown_name
@@ -49,6 +50,7 @@ def read_table(
     duplicates  "number" columns that share a name
     dates       a format, such as "%d/%m/%Y"
     values      "codes" for the numbers behind Stata's and SPSS's value labels
+    totals      "skip" or "keep" rows that sum or average others
 
     `reading_notes` says what was done.
     """
@@ -77,6 +79,8 @@ def read_table(
                 converter.missing[name] = {f"{code:g}": int(n) for code, n in counts.items() if n}
                 frame[name] = frame[name].mask(marked)
     starts = np.flatnonzero(np.diff(grid.rows, prepend=-1) != 1)
+    sample = frame.iloc[sampled_rows(len(frame))]
+    varied = max(frame, key=lambda name: len(set(map(str, sample[name]))))
     frame.attrs = {
         RECORD: {
             "file": file.name,
@@ -85,7 +89,8 @@ def read_table(
             "keep": list(settings.keep),
             "missing": converter.missing,
             "numbers_kept_as_text": converter.numbers_kept_as_text,
-            # One string, as pandas copies `attrs` deeply at every step.
+            # Single strings, as pandas copies `attrs` deeply at every step.
+            "sample": [varied, "\0".join(map(str, sample[varied]))],
             "row_runs": " ".join(f"{start}:{grid.rows[start]}" for start in starts),
         }
     }
@@ -114,7 +119,7 @@ def _read_grid(file: Path, options: Options) -> tuple[Grid, pd.DataFrame | None]
         from mixedbook.data.delimited import read_delimited as read
     grid = read(file, options)
     grid.names = distinct_names(grid.names, options)
-    return grid, None
+    return without_totals(grid, options.totals), None
 
 
 def reading_notes(frame: pd.DataFrame) -> list[str]:

@@ -14,7 +14,6 @@ from mixedbook.data.options import Options
 from mixedbook.errors import InputError
 
 TOP_ROWS = 200  # how far down the header is looked for
-_SUMMARY = re.compile(r"(?:grand |sub)?(?:totals?|sum|mean|average):?", re.IGNORECASE)
 _INVISIBLE = "[\ufeff\u200b\u200e\u200f\x1a]"
 
 
@@ -100,7 +99,7 @@ def find_header(top: list[list[str]], options: Options) -> int:
 
 
 def table_below(header: list[str], columns: list[Cells], header_row: int, options: Options) -> Grid:
-    """The named columns, without empty rows, repeated headers, and notes or totals at the foot."""
+    """The named columns, without empty rows, repeated headers, and notes at the foot."""
     header = [clean_name(name) for name in header] + [""] * (len(columns) - len(header))
     if not options.header and all(is_number(name.replace(",", ".")) for name in header if name):
         raise InputError(
@@ -128,7 +127,7 @@ def table_below(header: list[str], columns: list[Cells], header_row: int, option
         if not (text := _footer(columns, row, filled)):
             break
         keep[row] = False
-        notes.append(f"Skipped row {header_row + 1 + row}, a note or total: {text[:40]!r}.")
+        notes.append(f"Skipped row {header_row + 1 + row}, a note: {text[:40]!r}.")
     if not keep.any():
         raise InputError(f"there are no data below the column names in row {header_row}.")
     if empty := np.sum(filled[: np.flatnonzero(keep)[-1]] == 0):
@@ -151,13 +150,13 @@ def _is_units_row(columns: list[Cells]) -> bool:
 
 
 def _footer(columns: list[Cells], row: int, filled: np.ndarray) -> str | None:
-    """The text that marks the last row as a note or a total, if it is one."""
+    """The text that marks the last row as a note, if it is one."""
     cells = next(cells for cells in columns if cells.text(row))
     text = cells.text(row)
     if len(columns) < 2 or is_number(text) or np.sum(cells.codes == cells.codes[row]) > 1:
         return None
     is_note = filled[row] == 1 and (not re.fullmatch(r"\w\S*", text) or filled[row - 1] == 0)
-    return text if is_note or _SUMMARY.fullmatch(text) else None
+    return text if is_note else None
 
 
 def _rows(count: int) -> str:

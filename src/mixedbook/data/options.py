@@ -11,6 +11,7 @@ _CHOICES = {
     "case": ("merge", "keep"),
     "duplicates": ("number",),
     "values": ("labels", "codes"),
+    "totals": ("skip", "keep"),
 }
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 # What pandas and R call the same things.
@@ -30,6 +31,7 @@ class Options:
     duplicates: str | None = None
     dates: str | None = None
     values: str | None = None
+    totals: str | None = None
 
 
 def read_options(given: dict[str, Any]) -> Options:

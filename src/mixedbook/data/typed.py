@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from mixedbook.data.options import Options
 
-_ARROW = {".parquet": pd.read_parquet, ".pq": pd.read_parquet, ".feather": pd.read_feather}
+_ARROW = (".parquet", ".pq", ".feather", ".arrow")
 _READSTAT = {
     ".dta": "read_dta",
     ".sav": "read_sav",
@@ -22,7 +23,7 @@ TYPED_SUFFIXES = (*_ARROW, *_READSTAT)
 def read_typed(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
     suffix = path.suffix.lower()
     if suffix in _ARROW:
-        frame = _ARROW[suffix](path)
+        frame = _read_arrow(path, suffix)
         return frame.reset_index(drop=not any(frame.index.names)), []
     import pyreadstat
 
@@ -31,6 +32,10 @@ def read_typed(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
     frame, meta = read(str(path), dates_as_pandas_datetime=True, **encoding)
     labelled = []
     for name in frame:
+        if meta.readstat_variable_types.get(name) == "float" and frame[name].dtype == float:
+            # Stata's default type has seven digits: 5.1 is 5.1, not 5.099999904.
+            single = pa.array(frame[name].to_numpy("float32"))
+            frame[name] = single.cast(pa.string()).cast(pa.float64()).to_numpy().copy()
         labels = {} if options.values == "codes" else meta.variable_value_labels.get(name, {})
         if (categories := _labelled(frame[name], labels)) is not None:
             frame[name] = categories
@@ -40,6 +45,19 @@ def read_typed(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
     return frame, [f"Read the value labels of {', '.join(labelled)} as categories."] * bool(
         labelled
     )
+
+
+def _read_arrow(path: Path, suffix: str) -> pd.DataFrame:
+    from pyarrow import feather, parquet
+
+    table = (parquet if suffix in {".parquet", ".pq"} else feather).read_table(path)
+    # polars lists a Categorical's levels as they happen to appear, which is no chosen order.
+    unordered = [
+        field.name
+        for field in table.schema
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+    ]
+    return table.to_pandas().astype(dict.fromkeys(unordered, "str"))
 
 
 def _are_whole(values: pd.Series) -> bool:

@@ -19,11 +19,12 @@ _is_doubtful = re.compile(DOUBTFUL_POINT).fullmatch
 def read_workbook(path: Path, options: Options) -> Grid:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         name = _choose_sheet(book, options.sheet)
-        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+        knows_merges = path.suffix.lower() != ".ods"
+        sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
         notes = [f"Read the sheet {name!r}."] * (len(book.sheet_names) > 1)
         rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     position = find_header(rows[: TOP_ROWS + (options.header or 0)], options)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (knows_merges and sheet.merged_cell_ranges) or ():
         if top > position and left < len(rows[0]):  # one id shown beside several rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]

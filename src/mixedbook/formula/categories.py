@@ -11,10 +11,9 @@ import pandas as pd
 from mixedbook.data.cells import is_number, label_of
 
 # Unicode collation puts punctuation, in this order, before digits and letters.
-_PUNCTUATION = str.maketrans(
-    {mark: chr(rank) for rank, mark in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
-    | {"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d"}
-)
+_MARKS = b" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_PUNCTUATION = bytes.maketrans(_MARKS, bytes(range(1, len(_MARKS) + 1)))
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +49,32 @@ class Categories:
     def without_rows(self) -> "Categories":
         return replace(self, codes=self.codes[:0].copy())
 
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        return dict(zip(self.labels, range(len(self.levels)), strict=True))
+
+    @cached_property
+    def _by_number(self) -> dict[Any, list[int]]:
+        levels: dict[Any, list[int]] = {}
+        for level, label in enumerate(self.labels):
+            if (number := _loosely(label)) is not None:
+                levels.setdefault(number, []).append(level)
+        return levels
+
     def positions_of(self, values: list[Any]) -> np.ndarray:
         """Where each value stands among the levels, or -1. The number 7 finds "7" or else "007"."""
-        position = {label: level for level, label in enumerate(self.labels)}
-        found = np.array([position.get(label_of(value), -1) for value in values], np.int32)
-        if np.any(found < 0):
-            by_number: dict[Any, list[int]] = {}
-            for level, label in enumerate(self.labels):
-                by_number.setdefault(_loosely(label), []).append(level)
-            by_number.pop(None, None)
-            for k in np.flatnonzero(found < 0):
-                near = by_number.get(_loosely(label_of(values[k])), [])
-                if len(near) == 1 and {type(values[k]), type(self.values[near[0]])} != {str}:
-                    found[k] = near[0]
+        found = np.array([self._by_label.get(label_of(value), -1) for value in values], np.int32)
+        for k in np.flatnonzero(found < 0):
+            number = _loosely(label_of(values[k]))
+            near = [] if number is None else self._by_number.get(number, [])
+            if len(near) == 1 and {type(values[k]), type(self.values[near[0]])} != {str}:
+                found[k] = near[0]
         return found
 
     def codes_of(self, other: "Categories") -> np.ndarray:
         """The rows of `other`, coded by these levels, whatever either has been renamed to."""
-        return replace(self, renamed=None).positions_of(other.values)[other.codes]
+        original = replace(self, renamed=None) if self.renamed else self
+        return original.positions_of(other.values)[other.codes]
 
 
 def _loosely(label: str) -> int | float | None:
@@ -93,12 +100,29 @@ def code_numbers(values: np.ndarray, source: str | None = None) -> Categories:
     return Categories(codes.astype(np.int32), levels, source=source)
 
 
-def _collation_key(label: str) -> tuple[str, str, str]:
+def code_pairs(slow: np.ndarray, n_slow: int, fast: np.ndarray, n_fast: int) -> Categories:
+    """The combinations that occur, as levels `slow * n_fast + fast`. Every code must occur."""
+    if n_slow * n_fast > len(slow) > 1000:  # if one is nested in the other, nothing needs hashing
+        inner, count = (slow, n_slow) if n_slow >= n_fast else (fast, n_fast)
+        outer = fast if inner is slow else slow
+        parent, own = np.zeros(count, outer.dtype), np.arange(count)
+        parent[inner] = outer
+        if np.array_equal(parent[inner], outer):
+            pairs = own * n_fast + parent if inner is slow else parent * np.int64(n_fast) + own
+            levels, renumbered = np.unique(pairs, return_inverse=True)
+            return Categories(renumbered.astype(np.int32)[inner], levels)
+    return code_numbers(slow.astype(np.int64) * n_fast + fast)
+
+
+def _collation_key(label: str) -> bytes:
+    """Letters, then accents, then case. One string of bytes sorts much faster than a tuple."""
     folded = letters = label.casefold()
     if not label.isascii():
         folded = unicodedata.normalize("NFD", folded)
         letters = "".join(char for char in folded if not unicodedata.combining(char))
-    return letters.translate(_PUNCTUATION), folded, label.swapcase()
+        letters = letters.translate(_PLAIN_LETTERS)
+    ties = f"\0{folded}\0{label.swapcase()}"
+    return letters.encode(errors="replace").translate(_PUNCTUATION) + ties.encode(errors="replace")
 
 
 def code_text(codes: np.ndarray, labels: list[str | None], source: str | None) -> Categories:
@@ -106,11 +130,12 @@ def code_text(codes: np.ndarray, labels: list[str | None], source: str | None) -
 
     Letters sort as in an English locale, whatever their case; numbers by size.
     """
-    distinct = {label for label in labels if label is not None}
-    if all(map(is_number, distinct)):
-        levels = sorted(distinct, key=lambda label: (float(label), label))
+    position: dict[Any, int] = dict.fromkeys(labels, -1)
+    position.pop(None, None)
+    if all(map(is_number, position)):
+        levels = sorted(sorted(position), key=float)
     else:
-        levels = sorted(distinct, key=_collation_key)
-    position: dict[str | None, int] = {label: level for level, label in enumerate(levels)}
-    recode = np.array([*(position.get(label, -1) for label in labels), -1], np.int32)
+        levels = sorted(position, key=_collation_key)
+    position.update(zip([None, *levels], range(-1, len(levels)), strict=True))
+    recode = np.fromiter(map(position.__getitem__, [*labels, None]), np.int32)
     return Categories(recode[codes], np.array(levels, object), source=source)

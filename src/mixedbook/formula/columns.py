@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from mixedbook.formula.categories import Categories, code_text
 # More distinct numbers than this are a measurement, not a list of categories.
 MOST_CODES = 12
 _OPEN_ENDED = re.compile(r"(?:[>≥]=?\s*(\d+)|(\d+)\s*(?:\+|or more))|[<≤]=?\s*(\d+)")
+# 5 mg, 5%, $5 or 4,5, but not the categories 3a or 1st.
+_WITH_UNIT = re.compile(
+    r"[$€£]\s?\d[\d.,]*|-?\d[\d.,]*(?:,\d+|\s?[%€]|\s[^\W\d][\w/]*\.?|(?!st|nd|rd|th)[a-zµ/]{2,})"
+)
 _OBJECT_TYPES = {
     "integer": "Int64",
     "floating": "float64",
@@ -90,8 +95,10 @@ def _read_text(
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         raise InputError(f"Column {name!r} holds lists or other objects, not values.") from None
-    labels = [unicodedata.normalize("NFC", label_of(value).strip()) for value in distinct.tolist()]
-    numbers = {label: float(label) for label in labels if is_number(label)}
+    values = distinct.tolist()
+    texts = values if isinstance(series.dtype, pd.StringDtype) else map(label_of, values)
+    labels = list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts)))
+    numbers = {label: float(label) for label in filter(is_number, labels)}
     marks: frozenset[str] = frozenset({""})
     holds_numbers = False
     if numbers:
@@ -124,4 +131,6 @@ def _words_are_stray(numbers: dict[str, float], words: set[str], word_rows: int,
     ends = [_OPEN_ENDED.fullmatch(word) for word in words]
     if all(e and (int(e[3]) <= low if e[3] else int(e[1] or e[2]) >= high) for e in ends):
         return False
+    if any(numbers.values()) and any(map(_WITH_UNIT.fullmatch, words)):
+        return True
     return word_rows <= max(2, rows / 20) and 3 * word_rows < rows

@@ -1,5 +1,6 @@
 """A formula and a table to the arrays that a fitter needs."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,9 +14,15 @@ from mixedbook.formula.categories import Categories
 from mixedbook.formula.evaluation import Evaluator
 from mixedbook.formula.groups import GroupingFactor, build_factors, effect_columns
 from mixedbook.formula.matrix import Layout, Predictors
-from mixedbook.formula.response import FAMILIES, read_response, successes_and_trials, weight_column
+from mixedbook.formula.response import (
+    BINOMIAL,
+    FAMILIES,
+    read_response,
+    successes_and_trials,
+    weight_column,
+)
 from mixedbook.formula.syntax import Expression, column
-from mixedbook.formula.table import Table, as_frame, column_names
+from mixedbook.formula.table import Table, as_frame, column_names, series_of
 from mixedbook.formula.terms import Formula, parse_formula
 
 _WEIGHTS = "(weights)"
@@ -87,6 +94,39 @@ class Design(Rows):
             if isinstance(own.values, Categories) and is_labels:
                 levels.setdefault(name, own.values.used().values)
         return {name: levels[name] for name in self.formula.predictors if name in levels}
+
+    def row(self, position: int) -> str:
+        """A row as its owner would find it."""
+        return self._table.row(position)
+
+    def rebuilt(self, formula: str | Formula | None, rows: Any, family: str) -> "Design":
+        """On the same rows, or some by position. The formula may bring in more of the data."""
+        formula = self.formula if formula is None else self.formula.updated(formula)
+        try:
+            chosen: Any = slice(None) if rows is None else np.arange(len(self.y))[rows]
+        except IndexError:
+            chosen = np.array(-1)
+        if rows is not None and np.ndim(chosen) != 1:
+            raise InputError(f"rows must be positions below {len(self.y):,}, or a mask of as many.")
+        frame, origin = self.frame.iloc[chosen], self._table.origin
+        origin = origin and origin.take(chosen)
+        if origin and (others := [name for name in formula.variables if name not in frame]):
+            names, positions = column_names(origin.frame), origin.positions()
+            for name in others:
+                frame[name] = series_of(origin.frame, names, name).array.take(positions)
+            frame.attrs = getattr(origin.frame, "attrs", {})
+        counted = self.formula.outcome.is_call("cbind")
+        weights = self.weights / self.trials if counted else self.weights
+        same_event = formula.outcome == self.formula.outcome and family in BINOMIAL
+        event = self.event if same_event else None
+        new = build_design(formula, frame, family=family, weights=weights[chosen], event=event)
+        if origin and new._table.origin:
+            origin = origin.take(*new._table.origin.selections)
+        new = replace(new, _table=replace(new._table, origin=origin))
+        if rows is not None:
+            return new
+        dropped = Counter(self.dropped) + Counter(new.dropped)
+        return replace(new, dropped=dict(dropped), n_read=self.n_read)
 
     def _predictors(self, table: Table) -> Predictors:
         return Predictors(Evaluator(table, self._fitted), self._kinds)
@@ -190,6 +230,8 @@ def build_design(
     """
     if family not in FAMILIES:
         raise unknown_name("family", family, FAMILIES)
+    if isinstance(data, str) and not isinstance(formula, str | Formula):
+        raise InputError("The formula comes first and the data second.")
     frame = as_frame(data)
     formula = parse_formula(formula, column_names(frame))
     named = [weights] if isinstance(weights, str) else []

@@ -35,6 +35,9 @@ ON_NUMBERS: dict[str, Callable[..., Any]] = {
         )
     },
     "ceiling": partial(_unary, "ceil"),
+    "ceil": partial(_unary, "ceil"),
+    "square": partial(_unary, "square"),
+    "power": lambda x, exponent: np.power(x, exponent),
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
     "round": _round,
     "logit": _logit,
@@ -63,7 +66,13 @@ OPERATORS = COMPARISONS | {
 }
 _SPECIAL = ("I", "c", "cut", "ifelse", "dummy", "as.numeric", "as.integer")
 FUNCTIONS = (*ON_NUMBERS, *FITTED, *ON_CATEGORIES, *CODING_CALLS, *_SPECIAL)
-_MISPLACED = {
+_ADVICE = {
+    **{
+        name: f"There is no {name}(). For a smooth curve, write ns(x, 3) or bs(x, 5)."
+        for name in ("s", "te", "cr", "cc", "rcs", "lo", "pspline")
+    },
+    "is.na": "Rows with a missing value are dropped, so make is.na() a column of the data first.",
+    "Error": "Write Error(subject) as a random term: (1 | subject).",
     "cbind": "cbind(successes, failures) can only be the whole response.",
     "offset": "offset() must be a term of its own, as in y ~ x + offset(log(t)).",
 }
@@ -72,8 +81,8 @@ _MISPLACED = {
 def check_functions(expression: Expression) -> None:
     for node in expression.walk():
         if node.kind == "call" and node.value not in FUNCTIONS:
-            if node.value in _MISPLACED:
-                raise InputError(_MISPLACED[node.value])
+            if node.value in _ADVICE:
+                raise InputError(_ADVICE[node.value])
             raise unknown_name("function", node.value, FUNCTIONS)
         if node.kind == "chain" and (odd := {"~", "||"}.intersection(node.tags)):
             raise InputError(f"{odd.pop()!r} cannot be used inside {expression.text}.")

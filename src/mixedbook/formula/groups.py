@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mixedbook.errors import InputError
-from mixedbook.formula.categories import Categories, code_numbers
+from mixedbook.formula.categories import Categories, code_pairs
 from mixedbook.formula.evaluation import Evaluator
+from mixedbook.formula.identified import check_identified
 from mixedbook.formula.limits import MAX_EFFECTS_PER_GROUP, MAX_GROUPING_FACTORS
 from mixedbook.formula.matrix import Layout, Predictors
 from mixedbook.formula.terms import Bar, Term
-
-_RANK_TOLERANCE = 1e-11
-_SAMPLE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +30,10 @@ class Grouping:
             for name in (part.value for part in term.parts if part.kind == "name"):
                 evaluator.table.check_spelling(name)
         parts = [evaluator.categories(part) for part in term.parts]
-        codes, keys = parts[0].codes, []
+        codes, count, keys = parts[0].codes, len(parts[0].levels), []
         for part in parts[1:]:
-            pairs = code_numbers(codes.astype(np.int64) * len(part.levels) + part.codes)
-            codes = pairs.codes
+            pairs = code_pairs(codes, count, part.codes, len(part.levels))
+            codes, count = pairs.codes, len(pairs.levels)
             keys.append(pairs.levels)
         return cls(term, tuple(part.without_rows() for part in parts), tuple(keys)), codes
 
@@ -135,7 +133,7 @@ def _build_factor(
     shared = names == fixed.names[: len(names)]
     columns = X[: len(names)] if shared else effect_columns(layouts, values)
     if names != ("Intercept",):
-        _check_identified(group.label, names, blocks, columns)
+        check_identified(group.label, names, blocks, columns, codes)
     return GroupingFactor(
         group.label,
         group.variables,
@@ -146,45 +144,6 @@ def _build_factor(
         blocks,
         grouping,
         layouts,
-    )
-
-
-def _unit_rows(matrix: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-    return matrix / np.where(lengths > 0, lengths, 1)[:, None]
-
-
-def _independent(rows: np.ndarray) -> bool:
-    sizes = np.linalg.svd(_unit_rows(rows).T, compute_uv=False)
-    return len(sizes) == len(rows) and sizes[-1] > _RANK_TOLERANCE
-
-
-def _check_identified(
-    group: str, names: tuple[str, ...], blocks: tuple[int, ...], columns: np.ndarray
-) -> None:
-    """Refuse effects whose variances and covariances could trade off exactly.
-
-    Dependent columns are not enough for that: (1 | g) + (0 + f || g) is identified.
-    """
-    if _independent(columns[:, :: 1 + columns.shape[1] // _SAMPLE]):
-        return
-    _, sizes, axes = np.linalg.svd(np.linalg.qr(_unit_rows(columns).T, mode="r"))
-    rank = int(np.sum(sizes > _RANK_TOLERANCE))
-    if rank == len(names):
-        return
-    effects = axes[:rank].T
-    effects[np.abs(effects) < _RANK_TOLERANCE] = 0
-    block = np.repeat(np.arange(len(blocks)), blocks)
-    pairs = np.argwhere(np.tril(block[:, None] == block))
-    products = effects[pairs[:, 0], :, None] * effects[pairs[:, 1], None, :]
-    if rank and _independent((products + products.swapaxes(1, 2)).reshape(len(pairs), -1)):
-        return
-    involved = [name for name, size in zip(names, axes[-1], strict=True) if abs(size) > 1e-6]
-    if len(involved) == 1:
-        raise InputError(f"The random effect {involved[0]!r} of {group} is zero in every row used.")
-    raise InputError(
-        f"The random effects {', '.join(involved)} of {group} are redundant: one is a combination "
-        "of the others, so their variances cannot be told apart. Remove one."
     )
 
 

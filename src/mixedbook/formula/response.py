@@ -138,7 +138,8 @@ def _binomial(
         y,
         describe(outcome),
         "A binomial response has two values, or is a proportion with the trials as weights, or is "
-        "cbind(successes, failures); successes cannot exceed trials.",
+        "cbind(successes, failures); successes cannot exceed trials. For counts or measurements, "
+        "choose another family.",
     )
     if family == "binomial":
         if not weighted:

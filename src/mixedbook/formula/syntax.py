@@ -210,6 +210,17 @@ class _Parser:
         return _call(function, parts, keywords)
 
 
+def fill_dots(text: str, left: str, right: str) -> str:
+    """With a `.` before the `~`, or nothing at all, as `left`, and each one after it as `right`."""
+    pieces: list[str] = []
+    fill = left
+    for token in _TOKEN.finditer(text):
+        if _SPELLINGS.get(token["operator"], token["operator"]) == "~":
+            pieces, fill = pieces or [left], f"({right})"
+        pieces.append(f" {fill}" if token["name"] == "." else token[0])
+    return "".join(pieces)
+
+
 def parse_expression(text: str, *, pi_is_column: bool = False) -> Expression:
     if len(text) > MAX_CHARACTERS:
         raise InputError(

@@ -3,16 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixedbook.data.cells import RECORD, case_variants, file_row, how_to_set, is_number
+from mixedbook.data.cells import RECORD, case_variants, how_to_set, is_number
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.categories import Categories
 from mixedbook.formula.columns import MOST_CODES, Column, read_column
+from mixedbook.formula.origin import Origin
 from mixedbook.formula.syntax import quote_name
 
 _DATE = re.compile(
@@ -35,6 +36,8 @@ def as_frame(data: Any) -> Any:
             return pd.DataFrame([data] if single_row else data)
         except ValueError as error:
             raise InputError(f"The data do not form a table: {error}.") from None
+    if isinstance(data, pd.Series) and data.index.inferred_type == "string":  # one row
+        return pd.DataFrame([data.to_dict()], [data.name])
     hint = " Read a file with mixedbook.load(path)." if isinstance(data, str) else ""
     raise InputError(f"The data must be a pandas or polars frame, not {type(data).__name__}.{hint}")
 
@@ -44,7 +47,7 @@ def column_names(frame: Any) -> list[str]:
     return list(map(str, columns if isinstance(columns, list) else columns.tolist()))
 
 
-def _series(frame: Any, names: list[str], name: str) -> pd.Series:
+def series_of(frame: Any, names: list[str], name: str) -> pd.Series:
     found = [position for position, other in enumerate(names) if other == name] or [
         position
         for position, other in enumerate(names)
@@ -71,31 +74,29 @@ class Table:
     columns: dict[str, Column]
     index: pd.Index
     record: dict[str, Any]  # what read_table did, if the data came from it
-    # While these live, pandas copies before it writes, so `columns` is a snapshot at no cost.
-    sources: list[pd.Series] = field(default_factory=list)
+    origin: Origin | None
 
     @classmethod
     def read(cls, frame: Any, wanted: Iterable[str]) -> "Table":
         names = column_names(frame)
         is_pandas = isinstance(frame, pd.DataFrame)
         record = frame.attrs.get(RECORD, {}) if is_pandas else {}
-
-        sources = {name: _series(frame, names, name) for name in wanted}
-        columns = {name: read_column(one, name, record) for name, one in sources.items()}
-        index = frame.index if is_pandas else pd.RangeIndex(len(frame))
-        if record and len(index) != record["rows"] and index.equals(pd.RangeIndex(len(index))):
-            record = record | {"row_runs": ""}  # renumbered since: the file's rows are lost
-        return cls(columns, index, record, list(sources.values()))
+        origin = Origin.of(frame)
+        columns = {
+            name: read_column(series_of(frame, names, name), name, record)
+            for name in dict.fromkeys(wanted)
+        }
+        return cls(columns, frame.index if is_pandas else pd.RangeIndex(len(frame)), record, origin)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"sources": []}
+        return self.__dict__ | {"origin": None}  # a saved fit holds only the columns that it uses
 
     def take(self, keep: np.ndarray) -> "Table":
         columns = {name: column.take(keep) for name, column in self.columns.items()}
-        return replace(self, columns=columns, index=self.index[keep], sources=[])
+        return Table(columns, self.index[keep], self.record, self.origin and self.origin.take(keep))
 
     def complete(self, names: Iterable[str]) -> tuple["Table", np.ndarray | None]:
         """The rows that have all these columns, and their mask unless that is every row."""
@@ -108,8 +109,8 @@ class Table:
     def row(self, position: int) -> str:
         """A row as its owner would find it."""
         label = self.index[position : position + 1].tolist()[0]
-        if self.record.get("row_runs") and isinstance(label, int) and label >= 0:
-            return f"row {file_row(self.record, label)} of {self.record['file']} (index {label})"
+        if self.origin and (in_file := self.origin.file_row(label)):
+            return in_file
         if self.index.is_unique:
             return f"row {label!r} (by index)"
         return f"a row labelled {label!r}"

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.functions import check_functions
 from mixedbook.formula.limits import MAX_TERMS
-from mixedbook.formula.syntax import Expression, column, parse_expression
+from mixedbook.formula.syntax import Expression, column, fill_dots, parse_expression
 
 
 def _columns_of(expressions: Iterable[Expression]) -> tuple[str, ...]:
@@ -85,9 +85,19 @@ class Formula:
     def edited(self, **changes: object) -> "Formula":
         """With other `terms`, `intercept`, `bars` or `offsets`, written out term by term."""
         new = replace(self, **changes)  # type: ignore[arg-type]
-        offsets = [offset.text for offset in new.offsets]
-        right = [*_spell(new.terms, new.intercept), *offsets, *map(str, new.bars)]
-        return parse_formula(f"{new.outcome.text} ~ {' + '.join(right)}", self.variables)
+        return parse_formula(f"{new.outcome.text} ~ {new._right_side()}", self.variables)
+
+    def updated(self, new: "str | Formula") -> "Formula":
+        """As by R's `update`: in `new`, a dot stands for that side of this formula."""
+        text = new.strip() if isinstance(new, str) else None
+        filled = fill_dots(text, self.outcome.text, self._right_side()) if text else None
+        if filled is None or filled == text:
+            return parse_formula(new, self.variables)
+        return parse_formula(filled, self.variables).edited()
+
+    def _right_side(self) -> str:
+        offsets = [offset.text for offset in self.offsets]
+        return " + ".join([*_spell(self.terms, self.intercept), *offsets, *map(str, self.bars)])
 
     def without_bars(self) -> "Formula":
         return self.edited(bars=())
@@ -289,4 +299,9 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         if outcome in term.parts:
             raise InputError(f"The response {outcome.text} is also on the right of the '~'.")
     formula = Formula(text, outcome, terms, expansion.intercept, bars, offsets)
-    return formula.edited() if expansion.used_dot else formula
+    if not expansion.used_dot:
+        return formula
+    # A misspelt name in `. - id` would leave the column in the model.
+    for name in set(_columns_of(expansion.order)) - {*columns, *formula.variables}:
+        raise unknown_name("column", name, columns)
+    return formula.edited()

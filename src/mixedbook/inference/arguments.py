@@ -1,6 +1,6 @@
 """Checks on the fits and options that inference starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mixedbook.errors import InputError, unknown_name
@@ -17,10 +17,17 @@ def check_fit(fit: Any, name: str = "The model", *, converged: bool = True) -> N
 
 
 def checked_names(names: Sequence[str], count: int) -> list[str]:
-    labels = [names] if isinstance(names, str) else [str(name) for name in names]
+    labels = [str(name) for name in as_names(names)]
     if not len(set(labels)) == len(labels) == count:
         raise InputError(f"names must be {count} different names, one for each model.")
     return labels
+
+
+def as_names(names: Any) -> list[Any]:
+    """One name, several, or None."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [] if names is None else [names]
+    return list(names)
 
 
 def check_choice(option: str, value: Any, choices: Sequence[str]) -> None:

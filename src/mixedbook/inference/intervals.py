@@ -18,6 +18,7 @@ from mixedbook.inference.profile_search import End, find_ends
 from mixedbook.inference.separated_profile import separated_end
 from mixedbook.inference.surfaces import surface_of
 from mixedbook.models import Fit
+from mixedbook.models.options import checks_keywords
 from mixedbook.models.wald import critical_value
 
 _SIDES = np.array([-1.0, 1.0])
@@ -25,6 +26,7 @@ _OUT_OF_REACH = 1e6  # a height of ζ
 _VAGUE = 0.4  # a standard error on the transformed scale; beyond it, Wald's method misleads
 
 
+@checks_keywords
 def profile(
     fit: Fit, parameters: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pd.DataFrame:
@@ -38,6 +40,7 @@ def profile(
     return _table(fit, chosen, _profiled(fit, chosen, level), ["profile"] * len(chosen))
 
 
+@checks_keywords
 def profile_curve(
     fit: Fit, parameter: str, values: Sequence[float] | None = None, level: float = 0.999
 ) -> pd.DataFrame:
@@ -62,6 +65,7 @@ def profile_curve(
     return curve.sort_values("value", ignore_index=True)
 
 
+@checks_keywords
 def wald_intervals(
     fit: Fit, parameters: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pd.DataFrame:

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixedbook.data.cells import label_of
 from mixedbook.errors import InputError
 from mixedbook.fitting.covariance import square_root
 from mixedbook.fitting.links import LINKS, Link
 from mixedbook.fitting.solution import MixedSolution
 from mixedbook.fitting.threads import quietly
-from mixedbook.inference.arguments import check_choice, check_fit
+from mixedbook.inference.arguments import as_names, check_choice, check_fit
 from mixedbook.inference.multiplicity import ADJUSTMENTS, adjusted
 from mixedbook.inference.reference_grid import ReferenceGrid
 from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
+from mixedbook.models.options import checks_keywords
 from mixedbook.models.prediction import averaged_predictor
 from mixedbook.models.summary import Summary
 from mixedbook.models.wald import critical_value
@@ -57,11 +59,18 @@ class MarginalMeans:
     @property
     def measure(self) -> str:
         """What `pairs()` estimates."""
+        family, link = self._fit.family, self._fit.link
         if self._link.name in _RATIOS:
-            counts = self._link.name == "log" and self._fit.family != "gamma"
-            return "rate ratio" if counts else _RATIOS[self._link.name]
-        link = self._fit.link
-        return "difference" if link == "identity" else f"difference on the {link} scale"
+            if family == "gaussian":
+                return "ratio of geometric means"
+            return "rate ratio" if link == "log" and family != "gamma" else _RATIOS[link]
+        if link == "identity":
+            return (
+                "difference on the transformed scale"
+                if _is_transformed(self._fit)
+                else "difference"
+            )
+        return f"difference on the {link} scale"
 
     @property
     def notes(self) -> list[str]:
@@ -73,6 +82,7 @@ class MarginalMeans:
             found.append("A mean at its limit, through separation, has no interval.")
         return found
 
+    @checks_keywords
     def pairs(
         self, adjust: str | None = None, reference: Any = None, differences: bool = False
     ) -> pd.DataFrame:
@@ -85,11 +95,13 @@ class MarginalMeans:
         adjust = adjust or ("tukey" if reference is None else "holm")
         check_choice("adjustment", adjust, ADJUSTMENTS)
         index, count = self._grid.index, int(np.prod([len(self._grid.values[n]) for n in self._of]))
-        labels = np.array([", ".join(map(str, cell[: len(self._of)])) for cell in index[:count]])
-        first, second = _chosen_pairs(labels, reference, len(index) // count)
+        cells = [cell[: len(self._of)] for cell in index[:count]]
+        labels = np.array(_labels(cells))
+        first, second = _chosen_pairs(cells, reference, len(index) // count)
         starts = np.arange(0, len(index), count)[:, None]
         estimate, se, df = self._differences(starts + first, starts + second, differences)
-        statistic, (p, margin) = estimate / se, np.full((2, *se.shape), np.nan)
+        statistic = estimate / np.where(se > 0, se, np.nan)  # the model may make two means equal
+        p, margin = np.full((2, *se.shape), np.nan)
         for group, known in enumerate(np.isfinite(statistic)):
             tests = known.sum()
             means = (1 + np.sqrt(1 + 8 * tests)) / 2 if reference is None else tests + 1
@@ -129,7 +141,10 @@ class MarginalMeans:
 
     def _summary(self) -> Summary:
         table = self.means.map("{:.5g}".format).replace("nan", "-")
-        title = f"Marginal means of {self._fit.design.formula.response}"
+        outcome = self._fit.design.formula.outcome
+        geometric = self._fit.family == "gaussian" and self._link.name == "log"
+        title = f"Marginal means of {outcome.label}"
+        title = f"Geometric marginal means of {outcome.parts[0].label}" if geometric else title
         facts = {"Formula": self._fit.formula}
         return Summary(title, facts, {f"With {100 * self._level:g}% intervals": table}, self.notes)
 
@@ -140,6 +155,7 @@ class MarginalMeans:
         return self._summary()._repr_html_()
 
 
+@checks_keywords
 def marginal_means(
     fit: Fit,
     of: str | Sequence[str],
@@ -157,11 +173,16 @@ def marginal_means(
 
     Other factors are averaged over, with "equal" or "proportional" `weights`, and covariates held
     at their means, unless `at` gives values. `offset=0` gives rates. `effects` is "zero" for the
-    typical group or "averaged" for the population of groups. `scale` is "response" or "link".
+    typical group or "averaged" for the population of groups. `scale` is "response" or "link";
+    for a response `log(y)`, "original" gives geometric means of y, and their ratios.
     """
     check_fit(fit)
     check_choice("weights", weights, ("equal", "proportional"))
-    check_choice("scale", scale, ("response", "link"))
+    check_choice("scale", scale, ("response", "link", "original"))
+    if scale == "original" and _is_transformed(fit) and not _is_logged(fit):
+        raise InputError(
+            f"scale='original' undoes log(y) in Gaussian models, not {fit.design.formula.response}."
+        )
     check_choice("effects", effects, ("zero", "averaged"))
     if offset is not None and not (isinstance(offset, Real) and np.isfinite(offset)):
         raise InputError(f"offset must be a number, such as 0 for rates, not {offset!r}.")
@@ -169,14 +190,12 @@ def marginal_means(
         raise InputError(
             f"at must map columns to values, as in at={{'age': [30, 60]}}, not {at!r}."
         )
-    of, by = ([names] if isinstance(names, str) else list(names or ()) for names in (of, by))
+    of, by = as_names(of), as_names(by)
     if not of or len({*of, *by}) < len(of) + len(by):
         raise InputError("Name one or more columns, and none of them twice or also in by=.")
     grid = ReferenceGrid(fit.design, [*of, *by], at or {}, weights == "proportional")
     rows = grid.contrasts()
-    fit.contrast(
-        rows[:1], level, df
-    )  # refuses a bad level or df now, and not when the table is read
+    fit.contrast(rows[:1], level, df)  # refuses a bad level or df before the table is read
     offsets = grid.offsets() if offset is None else np.full(len(rows), float(offset))
     averaged = effects == "averaged" and bool(fit.ngroups) and fit.link != "identity"
     X = rows[:, fit.columns.fitted]
@@ -184,7 +203,8 @@ def marginal_means(
         eta, errors = (
             _averaged(fit, grid, X, offsets) if averaged else _typical(fit, X, offsets, df)
         )
-    link = fit.distribution.link if scale == "response" else LINKS["identity"]
+    link = LINKS["identity"] if scale == "link" else fit.distribution.link
+    link = LINKS["log"] if scale == "original" and _is_logged(fit) else link
     notes = _notes(fit, grid, offset, averaged, scale)
     return MarginalMeans(fit, grid, of, rows, eta, errors, link, level, df, tuple(notes))
 
@@ -210,14 +230,35 @@ def _averaged(
     return eta(solution.beta[0], solution.covariances), solution.errors_of(eta)
 
 
-def _chosen_pairs(labels: np.ndarray, reference: Any, groups: int) -> tuple[np.ndarray, ...]:
-    count = len(labels)
+def _is_transformed(fit: Fit) -> bool:
+    return fit.design.trials is None and fit.design.formula.outcome.kind != "name"
+
+
+def _is_logged(fit: Fit) -> bool:
+    outcome = fit.design.formula.outcome
+    return fit.family == "gaussian" and outcome.is_call("log") and len(outcome.parts) == 1
+
+
+def _labels(cells: list[tuple], rounded: bool = True) -> list[str]:
+    """Fractions get four digits, unless that would make two alike."""
+
+    def written(value: Any) -> str:
+        is_long = rounded and isinstance(value, float) and not value.is_integer()
+        return label_of(float(f"{value:.4g}") if is_long else value)
+
+    labels = [", ".join(map(written, cell)) for cell in cells]
+    return _labels(cells, False) if rounded and len(set(labels)) < len(labels) else labels
+
+
+def _chosen_pairs(cells: list[tuple], reference: Any, groups: int) -> tuple[np.ndarray, ...]:
+    count = len(cells)
     if count < 2:
         raise InputError("There is only one mean, so nothing to compare. Give more values in at=.")
     if reference is not None:
-        label = ", ".join(map(str, reference)) if isinstance(reference, tuple) else str(reference)
-        check_choice("reference level", label, labels.tolist())
-        return np.flatnonzero(labels != label), np.full(count - 1, np.argmax(labels == label))
+        (label,) = _labels([tuple(as_names(reference))], False)
+        known = dict(zip(_labels(cells) + _labels(cells, False), [*range(count)] * 2, strict=True))
+        check_choice("reference level", label, list(known))
+        return np.delete(np.arange(count), known[label]), np.full(count - 1, known[label])
     if (total := groups * count * (count - 1) // 2) > MAX_PAIRS:
         raise InputError(f"{total:,} pairs pass the limit of {MAX_PAIRS:,}. Give a reference=.")
     return np.triu_indices(count, 1)
@@ -243,6 +284,13 @@ def _notes(
     ]
     if held := held + ([] if offset is None else [f"offset = {offset:g}"]):
         notes.append(f"At {', '.join(held)}.")
+    if scale == "original" and _is_logged(fit):
+        notes.append("Back-transformed from logs, so these lie below the arithmetic means.")
+    elif _is_transformed(fit):
+        advice = " scale='original' gives geometric means and ratios." * _is_logged(fit)
+        notes.append(
+            f"On the scale of {fit.design.formula.response}, not back-transformed.{advice}"
+        )
     if fit.event is not None:
         notes.append(f"The event is {fit.event!r}.")
     if fit.link != "identity" and scale == "link":

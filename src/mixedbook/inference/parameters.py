@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from mixedbook.errors import InputError, unknown_name
+from mixedbook.inference.arguments import as_names
 from mixedbook.models import Fit
 
 _KINDS = {"fixed": {"coefficient"}, "variance": {"sd", "correlation", "sigma", "shape"}}
@@ -41,7 +42,7 @@ def parameters_of(fit: Fit, wanted: str | Sequence[str] | None = None) -> list[P
     if wanted is None:
         return every
     by_name, chosen = {parameter.name: parameter for parameter in every}, []
-    for name in [wanted] if isinstance(wanted, str) else wanted:
+    for name in as_names(wanted):
         if name in by_name:
             chosen.append(by_name[name])
         elif name in _KINDS:

@@ -29,6 +29,12 @@ class ReferenceGrid:
         formula = design.formula
         self.exposure = [name for offset in formula.offsets for name in offset.columns]
         self.slopes = [name for bar in formula.bars for t in bar.terms for name in t.variables]
+        calls = [
+            part for term in formula.terms for part in term.parts if part.is_call("interaction")
+        ]
+        self._combined = {
+            part.value for call in calls for part in call.parts if part.kind == "name"
+        }
         names = dict.fromkeys([*formula.predictors, *self.exposure, *self.slopes])
         for name in [*shown, *at]:
             if name not in names:
@@ -107,7 +113,7 @@ class ReferenceGrid:
             return self.design.levels[name]
         column = self.design.frame[name]
         measured = types.is_numeric_dtype(column) or column.dtype.kind in "Mm"
-        if measured and column.dtype.kind != "b":
+        if measured and column.dtype.kind != "b" and name not in self._combined:
             return None
         return column.drop_duplicates().sort_values().tolist()
 
@@ -128,7 +134,15 @@ class ReferenceGrid:
         if not values or pd.isna(values).any():
             raise InputError(f"at= needs one or more values for {name!r}, none of them missing.")
         if (levels := self._levels(name)) is None:
-            return values
+            read = {"M": pd.Timestamp, "m": pd.Timedelta}.get(
+                self.design.frame[name].dtype.kind, float
+            )
+            try:
+                return [read(value) if isinstance(value, str) else value for value in values]
+            except ValueError:
+                raise InputError(
+                    f"{name!r} is no factor, so at= cannot set it to {values}."
+                ) from None
         known = {str(level): level for level in levels} | {level: level for level in levels}
         for value in values:
             if value not in known and str(value) not in known:
@@ -142,4 +156,7 @@ def _not_a_predictor(design: Design, name: str, predictors: Iterable[str]) -> In
             f"{name!r} only identifies groups, so it has no marginal means. Its groups' effects "
             "are in fit.random_effects."
         )
+    for term in design.formula.terms:
+        if term.label == name:
+            return InputError(f"Name the data's columns, not the term: {list(term.variables)}.")
     return unknown_name("predictor", name, predictors)

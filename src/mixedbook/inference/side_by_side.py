@@ -12,6 +12,7 @@ from mixedbook.inference.parameters import parameters_of
 from mixedbook.inference.variance_shares import r2
 from mixedbook.models import Fit
 from mixedbook.models.notes import estimation
+from mixedbook.models.options import checks_keywords
 from mixedbook.models.summary import Summary
 
 Cells = dict[str, str]
@@ -35,6 +36,7 @@ class ModelTable:
         return self._summary._repr_html_()
 
 
+@checks_keywords
 def model_table(
     *fits: Fit,
     names: Sequence[str] | None = None,

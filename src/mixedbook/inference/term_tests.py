@@ -23,13 +23,16 @@ from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
 from mixedbook.models.build import fit_design
 from mixedbook.models.fit import DF_METHODS
+from mixedbook.models.options import checks_keywords
 
 _TYPES = {"2": 2, "II": 2, "3": 3, "III": 3}
 _COLUMNS = ["statistic", "df", "den_df", "p_value", "note"]
 
 Row = tuple[float, int, float, float, str]
+_UNTESTABLE: Row = np.nan, 0, np.nan, np.nan, "not testable: other terms determine it"
 
 
+@checks_keywords
 def anova(fit: Fit, type: int | str = 3, df: str = "satterthwaite") -> pd.DataFrame:
     """A row a term: its F statistic on `df` and `den_df` degrees of freedom, and the p-value.
 
@@ -38,6 +41,8 @@ def anova(fit: Fit, type: int | str = 3, df: str = "satterthwaite") -> pd.DataFr
     not contain it. For a linear mixed model, `df` is "satterthwaite" or "kenward-roger".
     """
     check_fit(fit)
+    if isinstance(type, Fit):
+        raise InputError("anova tests the terms of one model. For two, use compare(small, large).")
     if str(type) not in _TYPES:
         raise InputError(f"type must be 2 or 3, not {type!r}.")
     check_choice("df method", df, DF_METHODS)
@@ -69,29 +74,48 @@ class _Hypotheses:
             to_whitened = fit.solution.whitener[0] @ self.own[fit.columns.fitted]
             cov = to_whitened.T @ fit.solution.whitened_cov[0] @ to_whitened
             self.metric = np.linalg.inv(np.linalg.cholesky(cov)).T
+        self.lengths = np.linalg.norm(self.own, axis=1)
+        # What a term adds to all the others is spanned by its rows of the dual basis. One inverse
+        # then serves every such term, where a decomposition for each would cost p times as much.
+        self.dual = None
+        used = [k for at in self.terms.values() for k in range(at.start, at.stop)]
+        if len(used) == len(X) and independent_columns(self.coded[used])[0].all():
+            q, r = np.linalg.qr((self.coded[used] @ self.metric).T)
+            self.dual = np.zeros_like(self.coded)
+            self.dual[used] = np.linalg.solve(r, q.T)
 
     def test(self, term: str, method: str) -> Row:
         fit, where = self.fit, self.fit.design.terms[term]
-        columns = np.vstack([*(self.coded[at] for at in self._adjusted(term)), self.coded[where]])
-        kept = independent_columns(columns)[0]
-        width = where.stop - where.start
-        rank = int(kept[-width:].sum()) if term in self.terms else 0
-        if rank == 0:
-            return np.nan, 0, np.nan, np.nan, "not testable: other terms determine it"
-        columns = columns[kept]
-        added = np.linalg.qr((columns @ self.metric).T)[0].T[-rank:] @ self.metric.T
+        width, adjusted = where.stop - where.start, self._adjusted(term)
+        if term not in self.terms:
+            return _UNTESTABLE
+        if self.dual is not None and len(adjusted) == len(self.terms) - 1:
+            rank, added = width, np.linalg.qr(self.dual[where].T)[0].T
+        else:
+            columns, rank = self._columns(term)
+            if rank == 0:
+                return _UNTESTABLE
+            added = np.linalg.qr((columns @ self.metric).T)[0].T[-rank:]
+        added = added @ self.metric.T
         # Satterthwaite's df depend a little on the basis; lmerTest's is the treatment contrasts.
         loadings = self.treatment[where] @ added.T
         if len(loadings := loadings[independent_columns(loadings)[0]]) == rank:
             added = np.linalg.solve(loadings.T, added)
         contrasts = added @ self.own.T
-        sizes = np.outer(np.linalg.norm(added, axis=1), np.linalg.norm(self.own, axis=1))
+        sizes = np.outer(np.linalg.norm(added, axis=1), self.lengths)
         contrasts[abs(contrasts) < 1e-12 * sizes] = 0
         if fit.separated and not fit.columns.estimable(contrasts).all():
-            return self._likelihood_ratio(columns, rank)
+            return self._likelihood_ratio(*self._columns(term))
         statistic, den_df = _wald(fit, contrasts[:, fit.columns.fitted], method)
         note = f"only {rank} of {width} df can be estimated" if rank < width else ""
         return statistic, rank, den_df, _f_tail(statistic, rank, den_df), note
+
+    def _columns(self, term: str) -> tuple[np.ndarray, int]:
+        """Independent columns, of the terms adjusted for and last this one; how many are its."""
+        own = self.coded[self.fit.design.terms[term]]
+        columns = np.vstack([*(self.coded[at] for at in self._adjusted(term)), own])
+        kept = independent_columns(columns)[0]
+        return columns[kept], int(kept[-len(own) :].sum())
 
     def _adjusted(self, term: str) -> list[slice]:
         parts = self.fit.design.term_variables

@@ -2,12 +2,11 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from mixedbook.errors import InputError, ModelWarning, unknown_name
+from mixedbook.errors import InputError, ModelWarning
 from mixedbook.fitting.families import get_family
 from mixedbook.fitting.problem import Grouping, Problem
 from mixedbook.fitting.separation import find_separation
@@ -16,20 +15,21 @@ from mixedbook.fitting.solve import solve
 from mixedbook.fitting.threads import quietly
 from mixedbook.formula import Design, build_design
 from mixedbook.models.columns import Columns
-from mixedbook.models.fit import Fit, Method
+from mixedbook.models.fit import Fit
 from mixedbook.models.identifiability import check_identifiable
+from mixedbook.models.options import Method, checks_keywords
 
 
+@checks_keywords
 def lmer(formula: str, data: Any, reml: bool = True, weights: Any = None) -> Fit:
     """Fit a linear mixed model, such as `"y ~ x + (x | group)"`, by REML or maximum likelihood.
 
     `weights` is a column name or a vector; a row's residual variance is σ² / weight.
     """
-    if not isinstance(reml, bool | np.bool_):
-        raise InputError(f"reml must be True or False, not {reml!r}.")
-    return _fit(formula, data, Method("gaussian", reml=bool(reml)), weights, None, mixed=True)
+    return _fit(formula, data, Method("gaussian", reml=reml), weights, None, mixed=True)
 
 
+@checks_keywords
 def glmer(
     formula: str,
     data: Any,
@@ -45,18 +45,10 @@ def glmer(
     quadrature nodes: 1 is the Laplace approximation, and "auto" adds nodes until more would
     change nothing. `event` says which value of a two-valued response is modelled.
     """
-    if isinstance(nagq, str) and nagq != "auto":
-        raise unknown_name("nagq", nagq, ["auto"])
-    if nagq != "auto" and (not isinstance(nagq, Integral) or isinstance(nagq, bool) or nagq < 1):
-        raise InputError(f"nagq must be 'auto' or a whole number from 1 up, not {nagq!r}.")
-    if get_family(family, link).quasi:
-        raise InputError(
-            f"{family} has no likelihood to integrate. For extra variation use negative_binomial, "
-            "or add a random intercept for each row."
-        )
     return _fit(formula, data, Method(family, link, nagq=nagq), weights, event, mixed=True)
 
 
+@checks_keywords
 def glm(
     formula: str,
     data: Any,
@@ -66,11 +58,11 @@ def glm(
     weights: Any = None,
 ) -> Fit:
     """Fit a model without random effects. Adds the families quasibinomial and quasipoisson."""
-    get_family(family, link)
     return _fit(formula, data, Method(family, link), weights, event, mixed=False)
 
 
 def _fit(formula: str, data: Any, method: Method, weights: Any, event: Any, mixed: bool) -> Fit:
+    method.check(mixed)
     design = build_design(formula, data, family=method.family, weights=weights, event=event)
     if mixed and not design.factors:
         raise InputError("The formula has no random term such as (1 | group). Add one, or use glm.")
@@ -78,7 +70,7 @@ def _fit(formula: str, data: Any, method: Method, weights: Any, event: Any, mixe
         raise InputError("glm takes no random terms such as (1 | group). Use lmer or glmer.")
     fit = fit_design(design, method)
     for message in fit.warnings:
-        warnings.warn(message, ModelWarning, stacklevel=3)
+        warnings.warn(message, ModelWarning, stacklevel=4)
     return fit
 
 
@@ -86,12 +78,14 @@ def fit_design(design: Design, method: Method) -> Fit:
     """Raises no warnings; they are in the fit's `warnings`."""
     family = get_family(method.family, method.link)
     method = replace(
-        method, reml=method.reml and bool(design.factors) and family.name == "gaussian"
+        method, reml=bool(method.reml and design.factors) and family.name == "gaussian"
     )
     with quietly():
         columns = Columns.of(design.X)
         problem = as_problem(design, columns)
         check_identifiable(design, problem, family.name == "gaussian")
+        if (family.quasi or family.name == "gamma") and columns.fitted.sum() == len(design.y):
+            raise InputError("With a coefficient for every row, no dispersion can be estimated.")
         solution = solve(problem, family, method.reml, method.nagq)
         if family.name == "gaussian":
             _refuse_exact_fit(design, solution)

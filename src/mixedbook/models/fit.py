@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,18 @@ import pandas as pd
 
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.drawing import Population
-from mixedbook.fitting.families import Family, get_family
-from mixedbook.fitting.integration import Rule
+from mixedbook.fitting.families import FAMILIES, Family, get_family
 from mixedbook.fitting.kenward_roger import KenwardRoger
 from mixedbook.fitting.linear_solution import LinearSolution
 from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.solution import MixedSolution, Solution
-from mixedbook.formula import Design, Formula, build_design
+from mixedbook.formula import Design, Formula
 from mixedbook.models import notes, prediction, summary
 from mixedbook.models.columns import Columns
-from mixedbook.models.wald import wald_table
+from mixedbook.models.options import Method, checks_keywords
+from mixedbook.models.wald import contrast_rows, wald_table
 
 DF_METHODS = ("satterthwaite", "kenward-roger")
-
-
-@dataclass(frozen=True)
-class Method:
-    family: str
-    link: str | None = None
-    reml: bool = False
-    nagq: int | str | Rule = "auto"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,6 +140,10 @@ class Fit:
         return self._by_term(np.sqrt(self._cov.diagonal()), "se")
 
     @property
+    def tvalues(self) -> pd.Series:
+        return self.coefficients["statistic"]
+
+    @property
     def pvalues(self) -> pd.Series:
         return self.coefficients["p_value"]
 
@@ -156,31 +152,30 @@ class Fit:
         """By term: estimate, se, df, statistic, p_value, and the 95% interval."""
         return self.coefficient_table()
 
+    @checks_keywords
     def coefficient_table(self, level: float = 0.95, df: str = "satterthwaite") -> pd.DataFrame:
         shown = ~self.columns.aliased
         table = self._wald(np.eye(len(shown))[shown], ~self.columns.unbounded[shown], level, df)
         return table.set_axis(self._terms.copy())
 
+    @checks_keywords
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        return self.coefficient_table(1 - alpha)[["lower", "upper"]]
+        if not isinstance(alpha, Real) or not 0 < alpha <= 0.5:
+            raise InputError(f"alpha is 0.05 for a 95% interval, and at most 0.5; not {alpha!r}.")
+        return self.coefficient_table(1 - float(alpha))[["lower", "upper"]]
 
     def cov_params(self) -> pd.DataFrame:
         blank = np.where(self.columns.unbounded, np.nan, 0)
         shown = np.ix_(~self.columns.aliased, ~self.columns.aliased)
         return pd.DataFrame((self._cov + blank + blank[:, None])[shown], self._terms, self._terms)
 
+    @checks_keywords
     def contrast(self, rows: Any, level: float = 0.95, df: str = "satterthwaite") -> pd.DataFrame:
-        """Test combinations of coefficients: rows over `design.names`, or {term: weight}.
+        """Test combinations of coefficients: {term: weight}, a list of those, or rows of weights.
 
         A combination that the data do not determine is NaN.
         """
-        if isinstance(rows, dict):
-            for name in rows.keys() - set(self.design.names):
-                raise unknown_name("coefficient", name, self.design.names)
-            rows = [rows.get(name, 0) for name in self.design.names]
-        rows = np.atleast_2d(np.asarray(rows, float))
-        if rows.shape[1] != len(self.design.names):
-            raise InputError(f"A contrast needs a weight for each of {list(self.design.names)}.")
+        rows = contrast_rows(rows, self.design.names, ~self.columns.aliased)
         return self._wald(rows, self.columns.estimable(rows), level, df)
 
     @cached_property
@@ -267,6 +262,7 @@ class Fit:
         """Observed less fitted; for a binomial, as proportions."""
         return (self.design.y - self.fittedvalues).rename("residual")
 
+    @checks_keywords
     def predict(
         self,
         new: Any = None,
@@ -290,6 +286,7 @@ class Fit:
         covariances = () if conditional else tuple(c[0] for c in self.solution.covariances)
         return Population(self.problem, self.distribution, eta, covariances, self.dispersion)
 
+    @checks_keywords
     def simulate(self, n: int = 1, seed: int | None = 0, conditional: bool = False) -> pd.DataFrame:
         """`n` columns of new responses, for new groups or, if `conditional`, for the fitted ones.
 
@@ -299,6 +296,8 @@ class Fit:
             raise InputError(
                 f"n must be a whole number from 1 to {10**9 // self.nobs:,}, not {n!r}."
             )
+        if isinstance(seed, str | float) or (isinstance(seed, Integral) and seed < 0):
+            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
         if self.distribution.quasi:
             raise InputError(f"A {self.family} model has no distribution to simulate from.")
         draws = self.population(conditional).draw(np.random.default_rng(seed), int(n))
@@ -308,21 +307,21 @@ class Fit:
 
     def refit(self, formula: str | Formula | None = None, rows: Any = None, **method: Any) -> "Fit":
         """Fit again on the same rows, or on some of them by position, with any of the formula,
-        `family`, `link`, `reml` and `nagq` changed. Warnings are left in the new fit."""
+        `family`, `link`, `reml` and `nagq` changed. Warnings are left in the new fit.
+
+        The formula may use other columns of the data, and dots as in R's `update`: ". ~ . + age".
+        """
         from mixedbook.models.build import fit_design
 
+        for name in method.keys() - vars(self.method):
+            raise unknown_name("option of refit:", name, ["formula", "rows", *vars(self.method)])
+        if method.get("family", self.family) != self.family and "link" not in method:
+            method["link"] = self._link_for(method["family"])
         design, changed = self.design, replace(self.method, **method)
+        changed.check(mixed=False)
         if formula is not None or rows is not None or changed.family != self.family:
-            counted = design.formula.outcome.is_call("cbind")
-            weights = design.weights / design.trials if counted else design.weights
-            rows = slice(None) if rows is None else rows
-            design = build_design(
-                formula or design.formula,
-                design.frame.iloc[rows],
-                family=changed.family,
-                weights=weights[rows],
-                event=design.event,
-            )
+            design = design.rebuilt(formula, rows, changed.family)
+        changed.check(mixed=bool(design.factors))
         return fit_design(design, changed)
 
     def summary(self) -> summary.Summary:
@@ -333,6 +332,11 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def _link_for(self, family: str) -> str | None:
+        """The chosen link, if the other family has it."""
+        links = FAMILIES[family].links if str(family) in FAMILIES else ()
+        return self.method.link if self.method.link in links else None
 
     def _names(self, mask: np.ndarray) -> list[str]:
         return [name for name, chosen in zip(self.design.names, mask, strict=True) if chosen]

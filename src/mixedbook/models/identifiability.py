@@ -1,10 +1,12 @@
 """Refusing models whose variances the data cannot tell apart."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mixedbook.errors import InputError
 from mixedbook.fitting.between_within import between_columns
-from mixedbook.fitting.problem import Problem, parents
+from mixedbook.fitting.problem import Grouping, Problem, parents
 from mixedbook.fitting.scaling import independent_columns
 from mixedbook.formula import Design, GroupingFactor
 
@@ -26,8 +28,7 @@ def check_identifiable(design: Design, problem: Problem, gaussian: bool) -> None
         )
     for factor, grouping in zip(design.factors, problem.groupings, strict=True):
         _check_factor(factor, n if gaussian else np.inf)
-        effects = factor.n_levels * grouping.width
-        if p >= effects and between_columns(problem.X[0], grouping).sum() >= effects:
+        if p >= factor.n_levels and _is_absorbed(grouping, problem.X[0]):
             raise InputError(
                 f"The fixed effects already give each of the {factor.n_levels} levels of "
                 f"{factor.name!r} its own value, so their variance cannot be estimated. Keep "
@@ -37,6 +38,16 @@ def check_identifiable(design: Design, problem: Problem, gaussian: bool) -> None
 
 def is_nested(inner: GroupingFactor, outer: GroupingFactor) -> bool:
     return parents(inner.codes, inner.n_levels, outer.codes) is not None
+
+
+def _is_absorbed(grouping: Grouping, X: np.ndarray) -> bool:
+    """Whether fixed columns give every group its own value of all the effects, or of one."""
+    singles = [replace(grouping, columns=column[None]) for column in grouping.columns]
+    return any(
+        between_columns(X, part).sum() >= part.n_levels * part.width
+        for part in singles + [grouping] * (grouping.width > 1)
+        if len(X) >= part.n_levels * part.width
+    )
 
 
 def _check_factor(factor: GroupingFactor, most_effects: float) -> None:

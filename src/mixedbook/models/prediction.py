@@ -12,6 +12,7 @@ from mixedbook.fitting.problem import Grouping
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.solution import MixedSolution
 from mixedbook.formula import Rows
+from mixedbook.formula.table import as_frame, column_names
 from mixedbook.models.wald import critical_value
 
 if TYPE_CHECKING:
@@ -35,10 +36,12 @@ def predict(
     spread_matters = effects == "averaged" and (fit.link != "identity" or interval == "prediction")
     if new is None:
         rows: Rows = design
-    elif effects == "conditional" or not spread_matters:
-        rows = design.encode(new, groups=effects == "conditional")
+    elif effects == "conditional":
+        rows = design.encode(_with_groups(fit, new))
     else:
-        rows = design.encode(_with_any_group(fit, new))
+        rows = design.encode(
+            _with_any_group(fit, new) if spread_matters else new, groups=spread_matters
+        )
     eta = linear_predictor(fit, rows, effects == "conditional")
     between = group_variance(rows, fit.solution.covariances) if spread_matters else np.zeros(1)
     estimate = averaged_predictor(link, eta, between) if spread_matters else eta
@@ -98,7 +101,7 @@ def averaged_predictor(link: Link, eta: np.ndarray, variance: np.ndarray) -> np.
         raise InputError("With the inverse link the population mean is infinite. Use link='log'.")
     # The trapezoid rule converges geometrically once its step resolves the link's bend.
     sd = np.sqrt(variance)
-    grid = np.arange(-9, 9, 0.4 / np.clip(np.nanmax(sd), 1, 200))
+    grid = np.arange(-9, 9, 0.4 / np.clip(np.nan_to_num(sd).max(), 1, 200))
     weights = np.exp(-(grid**2) / 2)
     with np.errstate(all="ignore"):
         total = sum(w * link.inverse(eta + x * sd) for x, w in zip(grid, weights, strict=True))
@@ -155,8 +158,29 @@ def _simulated_ends(
     return ends
 
 
+def _absent_groups(fit: "Fit", frame: Any) -> list[str]:
+    present = {name.strip() for name in column_names(frame)}
+    present |= {
+        *getattr(getattr(frame, "index", None), "names", ()),
+        *fit.design.formula.predictors,
+    }
+    return [
+        v for factor in fit.design.factors for v in factor.variables if v.strip() not in present
+    ]
+
+
+def _with_groups(fit: "Fit", new: Any) -> Any:
+    if absent := _absent_groups(fit, frame := as_frame(new)):
+        raise InputError(
+            f"The new data have no column {absent[0]!r} to say which group each row is in. Add it, "
+            "or use effects='zero' for a typical group or 'averaged' for the population."
+        )
+    return frame
+
+
 def _with_any_group(fit: "Fit", new: Any) -> pd.DataFrame:
     """Averaging needs the random slopes' columns, but not the groups' names."""
-    table = new if isinstance(new, pd.DataFrame) else pd.DataFrame(new.to_dict(as_series=False))
-    absent = {v for f in fit.design.factors for v in f.variables} - set(table.columns)
-    return table.assign(**{name: fit.design.frame[name].iloc[0] for name in absent})
+    frame = as_frame(new)
+    table = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
+    anyone = {name: fit.design.frame[name].iloc[0] for name in _absent_groups(fit, frame)}
+    return table.assign(**anyone)

@@ -60,7 +60,9 @@ def summarise(fit: "Fit") -> Summary:
     if not fit.distribution.quasi:
         name = "REML log-likelihood" if fit.reml else "log-likelihood"
         facts["Fit"] = f"{name} {fit.llf:.3f}, AIC {fit.aic:.1f}, BIC {fit.bic:.1f}"
-    tables = {f"Fixed effects ({_tests(fit)}, 95% intervals)": _fixed(fit)}
+    tables = {}
+    if not fit.columns.aliased.all():
+        tables[f"Fixed effects ({_tests(fit)}, 95% intervals)"] = _fixed(fit)
     if fit.ngroups or fit.family == "gaussian":
         tables["Variance components"] = _random(fit)
     return Summary(title if fit.converged else f"NOT CONVERGED. {title}", facts, tables, fit.notes)
@@ -73,17 +75,13 @@ def _tests(fit: "Fit") -> str:
 
 
 def _fixed(fit: "Fit") -> pd.DataFrame:
-    table = fit.coefficients.rename_axis(None)
-    formats = {"df": "{:.1f}", "statistic": "{:.2f}", "p_value": "{:.2g}"}
-    text = pd.DataFrame(
-        {name: table[name].map(formats.get(name, "{:.4g}").format) for name in table}
-    )
-    # A row's decimals follow its standard error, which says how many of them mean anything.
-    for term, se in table["se"].dropna().items():
-        if 1e-5 < se < 1e7:
-            decimals = max(0, 3 - int(np.floor(np.log10(se))))
-            for name in ("estimate", "se", "lower", "upper"):
-                text.loc[term, name] = f"{table.loc[term, name]:.{decimals}f}"
+    table, rows = fit.coefficients.rename_axis(None), []
+    for row in table.to_numpy():
+        # A row's decimals follow its standard error, which says how many of them mean anything.
+        se = row[1]
+        spec = f".{max(0, 3 - int(np.floor(np.log10(se))))}f" if 1e-5 < se < 1e7 else ".4g"
+        rows.append(list(map(format, row, [spec, spec, ".1f", ".2f", ".2g", spec, spec])))
+    text = pd.DataFrame(rows, table.index, table.columns)
     text.loc[table["p_value"] < 1e-300, "p_value"] = "<1e-300"
     return text.mask(table.isna(), "-")
 

@@ -153,7 +153,7 @@ def _verdict(table: pd.DataFrame, fit: Fit) -> Check:
         verdict = POSSIBLE if size.max() > 2 * _SHIFT else SLIGHT
     unit, who = "group", f"{worst['group']} {worst['level']}"
     if not fit.ngroups:
-        unit, who = "row", fit.design._table.row(int(table.index.get_loc(worst.name)))
+        unit, who = "row", fit.design.row(int(table.index.get_loc(worst.name)))
     move = f"{worst['term']} by {abs(worst['shift']):.2f} standard errors"
     ends = f"from {worst['estimate']:.3g} to about {worst['without']:.3g}".replace(" -", " −")
     others = int(table["outlying"].sum()) - 1

@@ -111,7 +111,7 @@ def _remedy(data: Completion, test: pd.Series) -> str:
         return "Try a Gaussian model of the logarithm, and look for outlying rows."
     if test["measure"] == "skewness" and test["size"] > 0 and data.y.min() > 0:
         return "Model the logarithm of the response, or use the gamma family."
-    largest = data.fit.design._table.row(data.rows[abs(data.residuals.mean(axis=0)).argmax()])
+    largest = data.fit.design.row(data.rows[abs(data.residuals.mean(axis=0)).argmax()])
     if test["measure"] == "skewness" or test["size"] < 0:
         return (
             "Look for a floor or ceiling in the response, an omitted predictor, or errors. The "
