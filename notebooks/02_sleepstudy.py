@@ -167,7 +167,7 @@ untested = len(sizes) - len(apart)
 book.prose(
     r"""
     The slopes in @tbl-apart run from {{slopes}}{{per_step}}, and {{rising}} of the
-    {{n}} are positive. The test has p < 0.05 for {{significant}} of them, and for
+    {{n}} are positive. The test has $p < 0.05$ for {{significant}} of them, and for
     {{after_holm}} after Holm's correction. {{left_out}} Because F0 and F1 differ by one
     coefficient, $F = t^2$ in every row: the $F$ test and the $t$ test of the slope are
     the same test.
@@ -253,10 +253,11 @@ book.equation("marginal", r"y_i \sim N(X_i \beta,\ X_i \Omega X_i^\top + \sigma^
 
 # %% [markdown]
 # This gives the likelihood, which has six parameters however many groups there are. Given
-# the variances, $\beta$ follows by generalised least squares. Plain maximum likelihood
-# (ML) makes no allowance for having estimated $\beta$, and so underestimates variances,
-# as dividing a sum of squares by $n$ does. `lmer` uses restricted maximum likelihood
-# (REML), the likelihood of the residuals, which is like dividing by $n - 2$.
+# the variances, $\beta$ follows by generalised least squares. Plain maximum
+# likelihood (ML) makes no allowance for having estimated $\beta$, and so underestimates
+# variances, as dividing a sum of squares by $n$ does. `lmer` uses restricted maximum
+# likelihood (REML), the likelihood of the residuals, which is like dividing by the
+# residual degrees of freedom.
 #
 # An interval for $\beta$ uses $t$, on degrees of freedom that Satterthwaite's method works
 # out from how well the variances are known. The estimate of an SD is skewed, so we take
@@ -443,11 +444,17 @@ else:
 book.prose(
     r"""
     The slopes have an SD of {{spread_apart}} in F1 and {{spread_shrunk}} after shrinkage.
-    The SD in the population, $\omega$, is estimated as {{omega}}. {{lesson}} Each
-    prediction is itself uncertain. In @fig-caterpillar the interval for $b_i$ excludes
-    zero for {{distinct}} of the {{n}}; the others cannot be told from the average slope.
+    The SD in the population, $\omega$, is estimated as {{omega}}. {{lesson}}
+    Each prediction is itself uncertain. {{ranking}}
     """,
-    n=book.count(len(modes), subject),
+    ranking=book.text(
+        """The intervals in @fig-caterpillar take $\\Omega$ as known, and from a singular fit
+        they are too narrow to show which {{subject}}s differ."""
+        if m2.singular
+        else """In @fig-caterpillar the interval for $b_i$ excludes zero for {{distinct}} of
+        the {{n}}. Zero here stands for the average slope.""",
+        n=book.count(len(modes), subject),
+    ),
 )
 book.figure(
     "shrinkage",
@@ -468,10 +475,10 @@ book.figure(
 # %% [markdown]
 # ## Tests
 #
-# A null hypothesis is a constraint on parameters, so a test compares two nested models,
-# and one model can be the null in one test and the alternative in the next. With $\ell$
-# for a maximised log-likelihood, the statistic is the *likelihood ratio*, by custom taken
-# on the log scale and doubled:
+# To test a parameter, fix it at zero and see how much worse the model fits. M1 plays both
+# parts: it is the full model beside M0, and the reduced one beside M2. With $\ell$ for a
+# maximised log-likelihood, the statistic is the *likelihood ratio*, by custom taken on the
+# log scale and doubled:
 
 # %%
 book.equation("ratio", r"\lambda = 2\,(\ell_\text{full} - \ell_\text{reduced}).")
@@ -917,7 +924,7 @@ book.figure(
 #
 # One assumption needs care with real data. Here the genes' residuals are independent. Genes
 # measured in the same tissue sample tend to rise and fall together, and the model then
-# needs `(1 | sample)` as well. Without it, both analyses overstate the evidence for a
+# needs a random intercept for each sample. Without it, both analyses overstate the evidence for a
 # shared effect.
 
 # %% [markdown]

@@ -94,7 +94,7 @@ book.equation(
 # $\phi$ sets the scale. A density integrates to one whatever $\theta$ is, so the
 # derivatives of that integral with respect to $\theta$ are zero. The first says that
 # $\operatorname{E}\{y - b'(\theta)\} = 0$, and the second that
-# $\operatorname{E}\{y - b'(\theta)\}^2 = a(\phi)\, b''(\theta)$. One function, $b$, thus
+# $\operatorname{E}[\{y - b'(\theta)\}^2] = a(\phi)\, b''(\theta)$. One function, $b$, thus
 # gives both the mean and the variance:
 #
 # $$\operatorname{E}(y) = b'(\theta), \qquad
@@ -559,10 +559,11 @@ else:
 # ## In practice
 
 # %% tags=["prose"]
+is_dependent = bool(given.bars) and independence["p_value"] < 0.05
 book.finding(
     """
     {{setting}} the odds ratio for {{label}} is {{ratio}} (95% Wald interval
-    {{ends}}){{start}}. {{curve_finding}}
+    {{ends}}){{start}}. {{curve_finding}} {{doubt}} {{infinite}}
     """,
     setting=book.text("For preterm delivery in {{fit.nobs:,}} births,")
     if data == "births14" and fit.event == "premie"
@@ -570,6 +571,12 @@ book.finding(
         "In a logistic regression of {{model.response}} on {{fit.nobs:,}} rows,"
     ),
     ends=book.interval([lower, upper]),
+    doubt="The rows are not independent, so that interval cannot be trusted."
+    if is_dependent
+    else "The counts are overdispersed, so that interval is too narrow."
+    if dispersion is not None and spread_p < 0.05
+    else "",
+    infinite=lessons.without_estimate(fit),
     start=""
     if outside or not described
     else book.text(", from a baseline probability of {{baseline}}"),
@@ -583,7 +590,7 @@ book.callout(
       as "times as likely".
     - Test for curvature before calling a numeric predictor unimportant.
     - Count events, not rows. The rarer outcome limits what can be estimated, and here
-      it occurs {{per:,.1f}} times for each coefficient. Below about ten, distrust Wald
+      it occurs {{per}} times for each coefficient. Below about ten, distrust Wald
       intervals, and watch for a level with no events at all.
     - An odds ratio from observational data is an association, adjusted only for what
       is in the formula.

@@ -262,9 +262,9 @@ book.prose(
 # %% [markdown]
 # ## Overdispersion
 #
-# Back to the counts of @tbl-coefficients. @eq-model makes three claims: the log of the mean
+# Back to the counts of @tbl-coefficients. Their model makes three claims: the log of the mean
 # is linear in the terms, the counts are independent, and the variance equals the mean.
-# Every standard error rests on the last. If it holds, each *Pearson residual*
+# The standard errors rest on the last two. If the variance is right, each *Pearson residual*
 # $(y_i - \hat\mu_i)/\sqrt{\hat\mu_i}$ has a variance near one. With $n$ rows and
 # $k + 1$ coefficients, the *dispersion* is their mean square:
 
@@ -277,7 +277,7 @@ book.equation(
 
 # %%
 pearson = fit.resid / np.sqrt(fit.fittedvalues)
-residual_df = fit.nobs - fit.n_parameters
+residual_df = pearson.count() - fit.params.count()
 dispersion = (pearson**2).sum() / residual_df
 dispersion_p = special.chdtrc(residual_df, dispersion * residual_df)  # χ² tail
 
@@ -401,7 +401,7 @@ book.table(
 book.figure(
     "models",
     plots.forest(fits),
-    "The same formula under each model for the variance, as rate ratios.",
+    "The rate ratios under each model, with 95% Wald intervals.",
     alt="Rate ratios and intervals from the models {{names}}.",
     names=list(fits),
 )
@@ -437,7 +437,7 @@ if given.bars:
     )
     if understated:
         grouped_finding = book.text(
-            """A random effect of {{groups}} raises it to {{se[GLMM]}}, and puts the
+            """A random effect of {{groups}} raises the standard error to {{se[GLMM]}}, and puts the
             ratio at {{moved:.3f}} ({{ends}}).""",
             ends=book.interval(np.exp(fits["GLMM"].conf_int().loc[focus]), ".3f"),
             groups=list(fits["GLMM"].ngroups),
@@ -535,12 +535,21 @@ book.figure(
 # %% tags=["prose"]
 book.finding(
     """
-    For {{outcome}}, the rate ratio for {{label}} is {{ratio:.3f}} (95% quasi-Poisson
-    interval {{ends}}). The dispersion is {{dispersion:.2f}}, and allowing for it takes
-    the standard error of the log ratio from {{se[Poisson]}} to {{se[Quasi-Poisson]}}.
-    {{grouped_finding}}
+    For {{outcome}}, the rate ratio for {{label}} is {{ratio:.3f}} (95% {{method}} interval
+    {{ends}}). The dispersion is {{dispersion:.2f}}, {{effect}}. {{grouped_finding}}
+    {{infinite}}
     """,
-    ends=book.interval(np.exp(quasi.conf_int().loc[focus]), ".3f"),
+    infinite=lessons.without_estimate(fit),
+    method="quasi-Poisson" if overdispersed else "Wald",
+    ends=book.interval(
+        np.exp((quasi if overdispersed else fit).conf_int().loc[focus]), ".3f"
+    ),
+    effect=book.text(
+        """and allowing for it takes the standard error of the log ratio from {{se[Poisson]}}
+        to {{se[Quasi-Poisson]}}"""
+    )
+    if overdispersed
+    else "which shows no excess over the Poisson",
     outcome="melanoma deaths"
     if (data, model.response) == ("Mmmec", "deaths")
     else model.response,

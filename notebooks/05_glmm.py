@@ -133,6 +133,7 @@ if is_saturated:
         effect in the first period alone, where it compares different people.
         """
     )
+which_event = [f"The event is the value “{mixed.event}”."] if mixed.event else []
 columns = ["estimate", "se", "p_value"]
 side_by_side = {"GLM": naive.coefficients[columns], "GLMM": mixed.coefficients[columns]}
 book.table(
@@ -146,7 +147,7 @@ book.table(
         for key, header in zip(columns, [m, "SE", "p"], strict=True)
     },
     formats={"GLM p_value": "p", "GLMM p_value": "p"},
-    note=book.join([*mb.reading_notes(table), *mixed.notes], " "),
+    note=book.join([*which_event, *mb.reading_notes(table), *mixed.notes], " "),
 )
 if mixed.singular:
     book.prose(
@@ -166,7 +167,7 @@ else:
         the log-odds plus logistic noise, whose variance is $\pi^2/3$. Two scores in one
         group then have correlation $\tau^2/(\tau^2 + \pi^2/3) = {{icc:.2f}}$. Against
         $\tau = 0$ the likelihood ratio is {{variance_test.statistic:.1f}} ({{p}}, by the
-        mixture of @sleepstudy:sec-tests).
+        mixture of $\chi^2$ distributions in @ch-sleepstudy).
 
         For {{label}}, @tbl-coefficients has {{plain}} (SE {{plain_se}}) from the GLM and
         {{estimate}} (SE {{se}}) from the GLMM. {{growth}} The two do not estimate the
@@ -546,10 +547,10 @@ book.prose(
     if first["typical"] < 0.6 * first["averaged"]
     else "",
     misfit=book.text(
-        """Chance moves that ratio too, as does a predictor that is unevenly spread over
-        the groups."""
+        """Attenuation is not the only cause of a difference: the GLMM also leans more on
+        comparisons within groups, and these need not agree with those between them."""
     )
-    if abs(actual / factor - 1) > 0.15
+    if abs(actual / factor - 1) > 0.15 or actual < 0.98
     else "",
 )
 
@@ -759,10 +760,10 @@ book.figure(
     it. Both axes are logarithmic.""",
     alt="Raw and shrunken rate ratios for each {{area}}, against its expected count.",
 )
-moved = by_area.loc[(by_area["raw"] - by_area["shrunken"]).abs().idxmax()]
+moved = by_area.loc[(by_area["raw"] / by_area["shrunken"] - 1).abs().idxmax()]
 book.prose(
     """
-    @fig-shrunken shows both. The largest move is for `{{area}}` {{moved.name}}, with
+    @fig-shrunken shows both. The largest relative move is for `{{area}}` {{moved.name}}, with
     {{moved.expected}} events expected: from {{moved.raw:.2f}} to {{moved.shrunken:.2f}}.
     Rank or map the shrunken rates. A league table of raw ones tends to have small groups
     at both ends.
@@ -832,7 +833,7 @@ book.finding(
     if is_trial and mixed.event == "1"
     else model.response,
     odds=np.exp(estimate),
-    within="for a given subject" if group == "subject" else f"within groups of {group}",
+    within="for a given subject" if group == "subject" else f"conditional on {group}",
     doubt="" if n_groups >= 40 else ", unreliable with so few groups",
     averaged=np.exp(gee.params[focus]),
     gee_ends=book.interval(np.exp(gee.conf_int().loc[focus])),
@@ -863,13 +864,18 @@ book.callout(
 book.callout(
     "Try it",
     """
-    - `-p "glmm.formula=abnormal ~ active + period + (1 | subject)"`, on the crossover trial:
-      without the interaction each subject is their own control, and GEE's standard error
-      for the drug falls below the GLM's.
+    - {{first_try}}
     - `-p glmm.data=cbpp`, with the formula
       `cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)`: with many trials in
       each group and a modest $\\tau$, Laplace is enough.
     """,
+    first_try=book.text(
+        """`-p "glmm.formula=abnormal ~ active + period + (1 | subject)"`: without the
+        interaction each subject is their own control, and GEE's standard error for the
+        drug falls below the GLM's."""
+        if is_saturated
+        else "`nodes`, with every number from 1 to 30: see how the error falls."
+    ),
 )
 
 # %% tags=["prose"]

@@ -52,6 +52,14 @@ def test_groups_that_are_all_alike_give_back_the_glm(chapter, tmp_path):
     assert not results["laplace_fails"]
 
 
+def test_gee_on_rows_of_many_trials_gives_the_sandwich_computed_in_r(chapter):
+    formula = "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)"
+    results = chapter("glmm", data="cbpp", formula=formula, nodes=[5])["results"]
+    errors = [row["gee_se"] for row in results["gee"]]
+    assert errors == pytest.approx([0.2750261, 0.4395696, 0.4956493, 0.3879609], rel=1e-4)
+    assert not results["laplace_fails"]
+
+
 def test_a_random_slope_is_refused(chapter):
     with pytest.raises(mb.InputError, match="one random intercept"):
         chapter("glmm", formula="abnormal ~ active + (active | subject)")

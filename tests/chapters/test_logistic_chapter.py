@@ -42,6 +42,15 @@ def test_a_saturated_model_of_trials_has_a_dispersion_and_no_link_test(chapter):
     assert results["link_test"] is None
 
 
+def test_other_data_under_the_write_ups_names_are_not_compared_with_it(chapter, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 2, (77_340, 3)), columns=["ptb", "male", "tobacco"])
+    path = tmp_path / "preterm_georgia.csv"
+    table.assign(age=rng.integers(15, 45, len(table))).to_csv(path, index=False)
+    built = chapter("logistic", data=str(path), formula="ptb ~ I(age - 25) + male + tobacco")
+    assert {row["verdict"] for row in built["references"]} == {"not comparable"}
+
+
 def test_a_missing_group_column_is_named(chapter):
     with pytest.raises(mb.InputError, match="clinic"):
         chapter("logistic", formula="premie ~ habit + (1 | clinic)")

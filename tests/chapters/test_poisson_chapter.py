@@ -13,7 +13,7 @@ def built(chapter):
 def test_melanoma_reaches_every_reference_value(built):
     assert [row["verdict"] for row in built["references"]] == ["agrees"] * 10
     assert built["results"]["overdispersed"]
-    assert "raises it to 0.0100" in built["results"]["grouped_finding"]
+    assert "raises the standard error to 0.0100" in built["results"]["grouped_finding"]
 
 
 def test_the_offset_dropped_and_set_free(built):
@@ -39,3 +39,10 @@ def test_true_poisson_counts_raise_no_alarm(chapter, tmp_path):
     assert not results["overdispersed"]
     assert results["checks"] == {}
     assert "GLMM" not in [row["model"] for row in results["models"]]
+
+
+def test_a_level_without_events_adds_nothing_to_the_dispersion(chapter, tmp_path):
+    table = pd.DataFrame({"k": [1, 3, 2, 6, 0, 0] * 4, "f": list("aabbcc") * 4})
+    table.to_csv(tmp_path / "k.csv", index=False)
+    results = chapter("poisson", data=str(tmp_path / "k.csv"), formula="k ~ f")["results"]
+    assert results["dispersion"] == pytest.approx((8 * 1 / 2 + 8 * 4 / 4) / (16 - 2))

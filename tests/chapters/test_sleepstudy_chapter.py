@@ -41,16 +41,14 @@ def test_no_data_set_simulated_without_varying_slopes_rivals_the_real_one(defaul
     assert default["results"]["false_alarms"]["plain"] < 0.04
 
 
-def test_the_shrinkage_equation_gives_the_fitted_lines():
-    table = mb.load_dataset("ChickWeight")
-    fit = mb.lmer("weight ~ Time + (Time | Chick)", table)
-    omega = fit.cov_re["Chick"].to_numpy()
-    for chick, own in table.groupby("Chick"):
-        X = np.column_stack([np.ones(len(own)), own["Time"]])
-        deviation = np.linalg.lstsq(X, own["weight"])[0] - fit.params.to_numpy()
-        noise = fit.sigma**2 * np.linalg.inv(X.T @ X)
-        modes = fit.random_effects["Chick"].loc[chick, ["Intercept", "Time"]].to_numpy()
-        assert modes == pytest.approx(omega @ np.linalg.solve(omega + noise, deviation))
+def test_the_shrinkage_equation_gives_lme4s_line(default):
+    by_hand = default["results"]["shrunk_by_hand"]
+    assert by_hand["group"] == 9
+    assert by_hand["line"] == pytest.approx([251.0714, -0.2848792], abs=1e-3)
+
+
+def test_bartletts_test_matches_r(default):
+    assert default["results"]["equal_spread_p"] == pytest.approx(3.2945493e-9, rel=1e-3)
 
 
 def test_both_gene_analyses_hold_their_level_and_the_joint_one_has_more_power(default):

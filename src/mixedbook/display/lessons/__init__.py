@@ -11,3 +11,4 @@ from mixedbook.display.lessons.passages import coefficient_table as coefficient_
 from mixedbook.display.lessons.passages import left_out as left_out
 from mixedbook.display.lessons.passages import question as question
 from mixedbook.display.lessons.passages import span as span
+from mixedbook.display.lessons.passages import without_estimate as without_estimate

@@ -6,6 +6,7 @@ import pandas as pd
 
 from mixedbook.display.plots.labels import coefficient_labels
 from mixedbook.errors import InputError
+from mixedbook.fitting.scaling import independent_columns
 from mixedbook.formula import Term, build_design, quote_name
 from mixedbook.inference.nesting import spans
 
@@ -69,8 +70,11 @@ def straight_lines(fit: "Fit") -> list[str]:
 
 
 def adds_to(fit: "Fit", column: pd.Series) -> bool:
-    """Whether `column` is more than a combination of the model's own."""
-    return not spans(fit.design.X[~fit.columns.aliased], column.to_numpy(float)[None])
+    """Whether `column` is more than a combination of the model's own, on rows not separated."""
+    separation = fit.columns.separation
+    kept = slice(None) if separation is None else ~separation.rows
+    X = fit.design.X[:, kept]
+    return not spans(X[independent_columns(X)[0]], column.to_numpy(float)[None, kept])
 
 
 def fingerprint(fit: "Fit") -> str:

@@ -1,5 +1,7 @@
 """Sentences and tables that several chapters print."""
 
+import re
+import warnings
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -30,13 +32,23 @@ def left_out(table: pd.DataFrame, rows: pd.DataFrame) -> Text:
     return join([*incomplete, *reading_notes(table)], " ")
 
 
+def without_estimate(fit: "Fit") -> Text:
+    """A sentence on the coefficients that separation made infinite, if there are any."""
+    return text("There is no finite estimate for {{fit.separated}}." if fit.separated else "")
+
+
 def span(values: pd.Series, spec: str = ",") -> str:
     """From least to greatest, as "2 to 6", or one number if those are the same."""
     return " to ".join(dict.fromkeys(f"{end:{spec}}" for end in (values.min(), values.max())))
 
 
 def coefficient_table(fit: "Fit", table: pd.DataFrame, scale: str) -> None:
-    """Show `@tbl-coefficients` for the GLM of `@eq-model`, fitted to `table`."""
+    """Show `@tbl-coefficients` for the GLM of `@eq-model`, fitted to `table`.
+
+    Its note holds the fit's warnings, so later fits in the chapter do not repeat them.
+    """
+    for warning in fit.warnings:
+        warnings.filterwarnings("ignore", re.escape(warning))
     tables.table(
         "coefficients",
         fit.coefficients[["estimate", "se", "statistic", "p_value"]],
