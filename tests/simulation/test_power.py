@@ -4,7 +4,9 @@ import pytest
 from scipy import stats
 
 import mixedbook as mb
+from mixedbook.simulation.joint_test import joint_p_value
 from mixedbook.simulation.resizing import Resizer
+from mixedbook.simulation.searching import search_groups
 
 TRIAL = {
     "model": "y ~ arm + (1 | clinic)",
@@ -171,3 +173,81 @@ def test_many_failed_fits_are_announced():
     impossible = mb.assume(model, {"Intercept": 1, "x": -2}, {"g": 0.1}, {"x": [0, 1]}, shape=5)
     with pytest.warns(mb.ModelWarning, match="100% of a design's fits failed"):
         assert mb.power(impossible, "x", 6, 4, replicates=5).table["failed"][0] == 5
+
+
+THREE_ARMS = TRIAL | {"between": {"arm": list("abc")}, "effects": {"arm[b]": 0.3, "arm[c]": 0.6}}
+
+
+def test_three_arms_have_the_power_of_the_non_central_f():
+    effects = [{"arm[b]": 0.3, "arm[c]": 0.6}, 0]
+    result = mb.power(mb.assume(**THREE_ARMS), "arm", 30, 20, effects, 3000)
+    exact = stats.ncf.sf(stats.f.isf(0.05, 2, 27), 2, 27, 10 * 0.18 / (0.25 + 1 / 20))
+    assert (abs(result.table["power"] - [exact, 0.05]) < 3 * result.table["power_mcse"]).all()
+    assert result.smallest(0.3)["effect"] == "0.3, 0.6"
+    assert len(mb.plots.power(result).axes) == 2
+    with pytest.raises(mb.InputError, match="by name"):
+        mb.power(mb.assume(**THREE_ARMS), "arm", 30, 20, [0.3, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "family", "term"),
+    [
+        ("ChickWeight", "weight ~ Time + factor(Diet) + (1 | Chick)", "gaussian", "factor(Diet)"),
+        ("cbpp", "cbind(incidence, size - incidence) ~ period + (1 | herd)", "binomial", "period"),
+    ],
+)
+def test_the_test_of_a_term_is_that_of_anova(data, formula, family, term):
+    fit = mb.glmer(formula, mb.load_dataset(data), family)
+    rows = np.eye(len(fit.params))[fit.design.terms[term]]
+    expected = mb.anova(fit).at[term, "p_value"]
+    assert joint_p_value(fit.solution, rows)[0] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_search_finds_the_clinics_that_the_closed_form_needs():
+    result = mb.power(mb.assume(**TRIAL), "arm", sizes=[5, 40], effect=[0.3, 0], target=0.9)
+    needed = result.needed()
+    se = np.sqrt(4 * (0.25 + 1 / needed["size"]) / needed["groups"])
+    assert t_power(0.3 / se, needed["groups"] - 2) == pytest.approx([0.9, 0.9], abs=0.03)
+    assert (result.table["groups"] % 2 == 0).all()
+    assert result.table.query("effect == 0")["groups"].tolist() == needed["groups"].tolist()
+    assert len(mb.plots.power(result).legends[0].texts) == 2
+
+
+@pytest.mark.parametrize("answer", [3, 6, 21, 48, 300, 999, 2000])
+def test_a_search_brackets_the_answer_however_the_power_rises(answer):
+    tried = []
+
+    def jump(count):
+        tried.append(count)
+        return float(count >= answer)
+
+    found = search_groups(jump, range(3, 1000, 3), 0.8, 0.05)
+    assert min(answer, 999) <= found <= 1.02 * answer
+    assert len(set(tried)) == len(tried) < 25
+
+
+def test_a_search_stays_within_its_range_and_skips_designs_too_small_to_fit():
+    arms = mb.assume(**THREE_ARMS)
+    assert mb.power(arms, "arm", 10, 5, target=0.99, replicates=50).smallest() is None
+    huge = mb.power(arms, "arm", [2, 50], 5, {"arm[b]": 50, "arm[c]": 0}, 50, target=0.8)
+    assert huge.smallest()["groups"] == 6
+
+
+def test_weights_are_the_trials_of_a_stated_proportion():
+    def power(formula, weights=None, family="binomial"):
+        model = mb.Model(f"{formula} ~ x + (1 | g)", family, weights=weights)
+        truth = mb.assume(model, {"Intercept": 0, "x": 0.6}, {"g": 0.3}, {"x": [0, 1], "n": 20})
+        return mb.power(truth, "x", 20, 1, replicates=100).table
+
+    assert power("y", "n").equals(power("cbind(y, n - y)"))
+    with pytest.raises(mb.InputError, match="weights"):
+        power("y", "n", "poisson")
+
+
+def test_an_aliased_column_of_the_pilot_is_ignored():
+    sleep = mb.load_dataset("sleepstudy").eval("Hours = 24 * Days")
+    with pytest.warns(mb.ModelWarning):
+        pilot = mb.lmer("Reaction ~ Days + Hours + (1 | Subject)", sleep)
+    plain = pilot.refit("Reaction ~ Days + (1 | Subject)")
+    a, b = (mb.power(fit, "Days", 9.0, effect=2, replicates=100).table for fit in (pilot, plain))
+    assert a.equals(b)

@@ -198,9 +198,86 @@ def test_bad_studies_are_explained(changes, message):
         mb.run_study(**call | changes)
 
 
-def test_the_plot_has_two_panels_a_setting_and_states_the_coverage():
+def test_the_plot_has_a_panel_a_setting_and_states_the_coverage():
     study = mb.run_study(line, "y ~ x", {"n": range(10, 17)}, {"x": 0.5}, 20)
-    figure = mb.plots.study(study)
-    labels = [axes.get_xlabel() for axes in figure.axes if "cover" in axes.get_xlabel()]
-    assert len(figure.axes) == 14
-    assert labels == [f"{share:.0%} cover" for share in study.table["coverage"]]
+    panels = mb.plots.study(study).axes
+    coverages = study.table["coverage"]
+    assert [axes.get_title("right") for axes in panels] == [f"{c:.0%} cover" for c in coverages]
+    misses = [len(axes.lines[1].get_xdata()) // 3 for axes in panels]
+    assert misses == (20 * (1 - coverages)).round().tolist()
+
+
+def by_statsmodels(data):
+    from statsmodels.api import OLS
+
+    return OLS(data["y"], data[["x"]].assign(Intercept=1)).fit()
+
+
+def slope_row(data):
+    return mb.glm("y ~ x", data).coefficients.loc["x"]
+
+
+def test_every_form_of_answer_is_read_alike():
+    methods = {
+        "formula": "y ~ x",
+        "statsmodels": by_statsmodels,
+        "row": slope_row,
+        "tuple": lambda data: tuple(slope_row(data)[:3]),
+        "nested": lambda data: {"x": slope_row(data).to_dict()},
+        "number": lambda data: slope_row(data)["estimate"],
+        "test": lambda data: mb.anova(mb.glm("y ~ x", data)),
+    }
+    table = mb.run_study(line, methods, None, {"x": 0.5}, 20).table.set_index("method")
+    measures = table[["used", "bias", "model_se", "coverage", "power"]]
+    for name, row in measures.iterrows():
+        known = {"number": ["used", "bias"], "test": ["used", "power"]}.get(name, row.index)
+        assert row[known].tolist() == pytest.approx(measures.loc["formula", known].tolist())
+
+
+@pytest.mark.parametrize("nothing", [None, np.nan, {"x": (np.nan, 1)}])
+def test_a_method_without_an_answer_has_failed(nothing):
+    methods = {"first": lambda d: d["y"][0], "shy": lambda d: nothing if d["y"][0] > 0 else 1}
+    study = mb.run_study(line, methods, None, {"x": 0}, 20)
+    positive = (study.estimates.query("method == 'first'")["estimate"] > 0).sum()
+    assert study.table[["used", "failed"]].iloc[1].tolist() == [20 - positive, positive]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ({"x": (1, 0.2, 0.6, 1.4)}, "optional third"),
+        ("high", "must return"),
+        (pd.DataFrame({"estimate": [1, 2]}, ["x", "x"]), "one row a term"),
+        ((1, -0.2), "negative"),
+        ({"estimate": 1, "status": "fine"}, "status"),
+    ],
+)
+def test_an_unreadable_answer_is_explained(answer, message):
+    with pytest.raises(mb.InputError, match=message):
+        mb.run_study(line, lambda data: answer, None, {"x": 0}, 2)
+
+
+def test_functions_take_data_that_are_no_table():
+    def pair(rng):
+        return rng.normal(size=(2, 9))[0], np.full(9, 3.0)
+
+    study = mb.run_study(pair, lambda xy: xy[1].mean(), None, {"mean": 2}, 1e1)
+    assert study.table[["replicates", "bias"]].iloc[0].tolist() == [10, 1]
+
+
+def test_a_failing_generator_names_its_setting():
+    with pytest.raises(ValueError, match="'n': -1"):
+        mb.run_study(line, "y ~ x", {"n": [5, -1]}, {"x": 0}, 2)
+
+
+def test_a_batch_of_proportions_gives_the_answers_of_single_fits():
+    def shares(rng, replicates):
+        return {"x": np.arange(4.0), "n": 6, "y": rng.binomial(6, 0.4, (replicates, 4)) / 6}
+
+    methods = {
+        "batch": mb.Model("y ~ x", "binomial", weights="n"),
+        "single": lambda data: mb.glm("y ~ x", data, "binomial", weights="n"),
+    }
+    table = mb.run_study(shares, methods, None, {"x": 0}, 20).table
+    assert table["model_se"][0] == pytest.approx(table["model_se"][1])
+    assert table["bias"][0] == pytest.approx(table["bias"][1])

@@ -1,7 +1,7 @@
 """A model with known parameters, from which a future study's data can be drawn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from mixedbook.formula import Design, Formula, GroupingFactor, parse_formula
 from mixedbook.formula.table import as_frame, column_names
 from mixedbook.inference.arguments import check_fit
 from mixedbook.models.fit import Fit, Method
+from mixedbook.simulation.checks import finite_numbers, positive_number
 from mixedbook.simulation.methods import Model
 from mixedbook.simulation.resampling import check_can_draw
 
@@ -39,7 +40,9 @@ class Assumptions:
             )
         covariances = tuple(covariance[0] for covariance in fit.solution.covariances)
         beta = fit.columns.expand(fit.solution.beta[0])
-        return cls(fit.design, fit.method, beta, covariances, fit.dispersion)
+        # Emptied, aliased columns leave the others meaning what they do in the pilot.
+        design = replace(fit.design, X=fit.design.X * ~fit.columns.aliased[:, None])
+        return cls(design, fit.method, beta, covariances, fit.dispersion)
 
 
 def assume(
@@ -66,8 +69,19 @@ def assume(
         raise InputError("Describe the rows by `between` and `within`, or by `data`, not both.")
     rows = _layout(formula, between or {}, within or {}) if data is None else as_frame(data)
     design = model.design(_with_any_response(formula, rows, family.name))
+    if model.weights is not None and family.name != "gaussian":
+        if (
+            family.name != "binomial"
+            or formula.outcome.is_call("cbind")
+            or (design.weights % 1).any()
+        ):
+            raise InputError(
+                "New responses can be drawn with weights only for a Gaussian model, or where they "
+                "are the trials behind a binomial proportion."
+            )
+        design = replace(design, trials=design.weights)
 
-    beta = _numbers(
+    beta = named_numbers(
         "effects", effects, design.names, default=0 if family.name == "gaussian" else None
     )
     groups = [factor.name for factor in design.factors]
@@ -82,9 +96,9 @@ def assume(
         raise InputError("Give a shape for a negative binomial or gamma, and for no other family.")
     alpha = 1.0
     if family.name == "gaussian":
-        alpha = _positive("The residual SD", sds["Residual"]) ** 2
+        alpha = positive_number("The residual SD", sds["Residual"]) ** 2
     elif family.has_shape:
-        alpha = 1 / _positive("shape", shape)
+        alpha = 1 / positive_number("shape", shape)
     has_sizes = data is not None or any(np.size(v) > 1 for v in (within or {}).values())
     return Assumptions(design, model.method, beta, covariances, alpha, has_sizes)
 
@@ -133,7 +147,7 @@ def _covariance(factor: GroupingFactor, stated: Any, correlation: Any) -> np.nda
         if np.size(stated) != len(factor.names):
             raise InputError(f"{subject} needs an SD for each of {list(factor.names)}.")
         stated = dict(zip(factor.names, np.ravel(stated), strict=True))
-    sds = _numbers(subject, stated, factor.names, default=None)
+    sds = named_numbers(subject, stated, factor.names, default=None)
     if (sds < 0).any():
         raise InputError(f"{subject} cannot be negative.")
     block = np.repeat(np.arange(len(factor.blocks)), factor.blocks)
@@ -165,24 +179,9 @@ def _check_names(subject: str, given: Mapping, names: Any, complete: bool) -> No
         raise InputError(f"{subject} lacks a value for {missing[0]!r}.")
 
 
-def _numbers(subject: str, given: Any, names: tuple[str, ...], default: float | None) -> np.ndarray:
+def named_numbers(
+    subject: str, given: Any, names: tuple[str, ...], default: float | None
+) -> np.ndarray:
     given = _mapping(subject, given)
     _check_names(subject, given, names, complete=default is None)
     return finite_numbers(subject, [given.get(name, default) for name in names])
-
-
-def finite_numbers(subject: str, values: Any) -> np.ndarray:
-    try:
-        numbers = np.atleast_1d(np.asarray(values, float))
-    except (TypeError, ValueError):
-        numbers = np.empty(0)
-    if numbers.ndim > 1 or not len(numbers) or not np.isfinite(numbers).all():
-        raise InputError(f"{subject} must be finite numbers, not {values!r}.")
-    return numbers
-
-
-def _positive(subject: str, value: Any) -> float:
-    numbers = finite_numbers(subject, value)
-    if len(numbers) > 1 or numbers[0] <= 0:
-        raise InputError(f"{subject} must be a positive number, not {value!r}.")
-    return float(numbers[0])

@@ -8,22 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.errors import InputError, ModelWarning, unknown_name
+from mixedbook.errors import InputError, ModelWarning
 from mixedbook.formula import Design
-from mixedbook.inference.arguments import check_fit
+from mixedbook.inference.arguments import check_choice, check_fit
 from mixedbook.models.build import fit_design
 from mixedbook.models.fit import Fit
 from mixedbook.simulation.draws import Bootstrap
-from mixedbook.simulation.jobs import Results, batch_size, stream
+from mixedbook.simulation.jobs import Results, batch_size, describe_design, stream
 from mixedbook.simulation.methods import FAILURES
 from mixedbook.simulation.quantities import Quantities
 from mixedbook.simulation.refits import Refits, Replicates, Status, refit, refit_designs
-from mixedbook.simulation.resampling import (
-    Clusters,
-    check_can_draw,
-    describe_design,
-    with_response,
-)
+from mixedbook.simulation.resampling import Clusters, check_can_draw, with_response
 from mixedbook.simulation.runner import Runner
 
 METHODS = ("parametric", "cluster")
@@ -49,8 +44,7 @@ def bootstrap(
     runner = Runner.of(replicates, seed, jobs, running)
     check_fit(fit)
     method = method or METHODS[cluster is not None]
-    if method not in METHODS:
-        raise unknown_name("bootstrap method", method, METHODS)
+    check_choice("bootstrap method", method, METHODS)
     if method == "parametric":
         if cluster is not None:
             raise InputError("The parametric bootstrap takes no cluster. Use method='cluster'.")
@@ -72,7 +66,7 @@ def bootstrap(
         pd.DataFrame(results["values"], columns=names).rename_axis("replicate"),
         pd.Series(Status.labels(results["status"]), name="status").rename_axis("replicate"),
         _how(clusters),
-        seed,
+        runner.seed,
     )
     for message in _losses(result.draws, len(own)):
         warnings.warn(message, ModelWarning, stacklevel=2)

@@ -12,10 +12,10 @@ from mixedbook.inference import comparison
 from mixedbook.inference.footing import on_one_footing
 from mixedbook.inference.nesting import nesting
 from mixedbook.models.fit import Fit
-from mixedbook.simulation.jobs import Results, batch_size, stream
-from mixedbook.simulation.performance import COUNTS, share_mcse
-from mixedbook.simulation.refits import Replicates, Status, refit
-from mixedbook.simulation.resampling import check_can_draw, describe_design
+from mixedbook.simulation.jobs import Results, batch_size, describe_design, stream
+from mixedbook.simulation.performance import COUNTS, share_mcse, troubles
+from mixedbook.simulation.refits import Replicates, refit
+from mixedbook.simulation.resampling import check_can_draw
 from mixedbook.simulation.runner import Runner
 
 _TIE = 1e-6  # ratios that differ by less are equal; many are exactly zero
@@ -58,7 +58,7 @@ def compare(
         against = "".join(table.at[label, "reference"].partition(", against ")[1:])
         table.loc[label, ["p_value", "p_value_mcse"]] = p, share_mcse(p, len(ratios))
         table.at[label, "reference"] = f"bootstrap, {len(ratios):,} replicates{against}"
-        table.loc[label, COUNTS] = [(results["status"] == Status[name]).sum() for name in COUNTS]
+        table.loc[label, COUNTS] = [*troubles(results["status"]).values()]
     return table
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixedbook.errors import unknown_name
+from mixedbook.inference.arguments import check_choice
 from mixedbook.models.wald import critical_value
 
 INTERVALS = ("percentile", "basic", "normal")
@@ -27,8 +27,7 @@ class Bootstrap:
 
     def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
         """Percentile, basic (reflected about the estimate) or normal (less the bias)."""
-        if method not in INTERVALS:
-            raise unknown_name("interval", method, INTERVALS)
+        check_choice("interval", method, INTERVALS)
         z = critical_value(np.array(np.inf), 1 - alpha)
         if method == "normal":
             bias, se = self._moments()

@@ -31,15 +31,15 @@ class Arrays:
                 f"not {type(columns).__name__}."
             )
         shapes = {name: np.shape(column) for name, column in columns.items()}
-        rows = next(iter(shapes.values()))[-1:]
+        rows = next(filter(None, shapes.values()), ())[-1:]
         for name, shape in shapes.items():
-            if not shape or shape not in (rows, (drawn, *rows)):
+            if not rows or shape not in ((), rows, (drawn, *rows)):
                 raise InputError(
                     f"The generated column {name!r} has shape {shape}. With replicates={drawn}, "
                     f"each must be ({drawn}, rows) or (rows,), with the same number of rows."
                 )
         kept = {n: np.asarray(c)[:count] if np.ndim(c) == 2 else c for n, c in columns.items()}
-        return cls(kept, count)
+        return cls({n: c if shapes[n] else np.full(rows, c) for n, c in kept.items()}, count)
 
     def __len__(self) -> int:
         return self.count
@@ -95,7 +95,7 @@ class Template:
         if not all(c.dtype.kind in "biuf" and np.isfinite(c).all() for c in used.values()):
             return None
         y = used.pop(design.formula.response, None)
-        if y is None or not _in_range(y, self.family):
+        if y is None or not _in_range(y, self.family, design.trials):
             return None
         X = design.X[None].repeat(len(data), axis=0) if used else design.X[None]
         for name, column in used.items():
@@ -112,12 +112,15 @@ def _processed(design: Design) -> set[str]:
     return {name for part in (*parts, *formula.offsets) for name in part.columns}
 
 
-def _in_range(y: np.ndarray, family: str) -> bool:
+def _in_range(y: np.ndarray, family: str, trials: np.ndarray | None) -> bool:
     """Otherwise each replicate is read by itself, which says what is wrong with it."""
     if family == "gaussian":
         return True
     if family == "gamma":
         return bool((y > 0).all())
     if family in ("binomial", "quasibinomial"):
-        return y.dtype == bool or bool(((y == 0) | (y == 1)).all())
+        if y.dtype == bool:
+            return True
+        events = y if trials is None else y * trials
+        return bool(((y >= 0) & (y <= 1) & (abs(events - np.rint(events)) < 1e-9)).all())
     return bool((y >= 0).all() and (y.dtype.kind != "f" or (y == np.rint(y)).all()))

@@ -5,12 +5,11 @@ own random stream and is fitted as a whole, so its results are the same wherever
 runs, and a longer run begins with the replicates of a shorter one.
 """
 
-from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
 
-from mixedbook.errors import InputError
+from mixedbook.formula import Design
 
 Results = dict[str, np.ndarray]  # joined along the first axis; numbers or text, never objects
 
@@ -41,12 +40,7 @@ def joined(parts: list[Results]) -> Results:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        end = "up" if most == np.inf else f"to {most:,}"
-        raise InputError(f"{name} must be a whole number from {least} {end}, not {value!r}.")
-    return int(value)
+def describe_design(design: Design) -> list[Any]:
+    groups = [(factor.codes, factor.columns, factor.blocks) for factor in design.factors]
+    arrays = design.X, design.y, design.offset, design.weights, design.trials
+    return [design.formula.text, *arrays, groups]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.simulation.methods import COLUMNS
+from mixedbook.simulation.answers import COLUMNS
+from mixedbook.simulation.refits import Status
 
 _KEYS = ["setting", "method", "term"]
 COUNTS = ["failed", "separated", "singular"]
@@ -20,6 +21,10 @@ RESERVED = {
 
 def share_mcse(share: Any, count: Any) -> Any:
     return np.sqrt(share * (1 - share) / count)
+
+
+def troubles(status: np.ndarray) -> dict[str, int]:
+    return {name: int((status == Status[name]).sum()) for name in COUNTS}
 
 
 def run_note(replicates: int, each: str, seed: int, fits: int, ended: pd.Series) -> str:
@@ -76,7 +81,8 @@ class Study:
     def summary(self, critical: float | None = None) -> pd.DataFrame:
         """The table; with `critical`, for the intervals and tests of estimate ± critical × SE.
 
-        The measures are over the `used` replicates: those with a finite estimate.
+        The measures are over the `used` replicates: those with a finite estimate, or with a
+        p-value alone.
         """
         fits = self._estimates
         keys = np.array([fits["setting"], fits["method"].array.codes, fits["term"].array.codes])
@@ -117,7 +123,8 @@ def _performance(
     fits: pd.DataFrame, starts: np.ndarray, alpha: float, critical: float | None
 ) -> dict[str, np.ndarray]:
     status, truth = fits["status"].array, fits["truth"].to_numpy()
-    used = np.isfinite(fits["estimate"].to_numpy()) & (status != "failed")
+    given = fits["estimate"].fillna(fits["p_value"]).to_numpy()
+    used = np.isfinite(given) & (status != "failed")
     estimate, se, _, p_value, lower, upper = (np.where(used, fits[n], np.nan) for n in COLUMNS)
     if critical is not None:
         lower, upper, p_value = estimate - critical * se, estimate + critical * se, np.nan * se

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from mixedbook.models.build import as_problem, fit_design
 from mixedbook.models.columns import Columns
 from mixedbook.models.fit import Fit, Method
 from mixedbook.models.identifiability import check_identifiable
+from mixedbook.simulation.joint_test import joint_p_value
 
 NOT_CONVERGED = "The fit did not converge."
 _NEARLY_EXACT = 1e-9  # a residual SD, over a response
@@ -48,6 +50,16 @@ class Status(IntEnum):
         return pd.Categorical.from_codes(codes, [status.name for status in cls])
 
 
+class Tests(NamedTuple):
+    """What is wanted beyond the estimates, as it takes time."""
+
+    each: bool = False  # every coefficient's standard error and degrees of freedom
+    joint: tuple[int, ...] = ()  # the p-value of these columns together
+
+
+_NO_TESTS = Tests()
+
+
 @dataclass(frozen=True)
 class Replicates:
     """Data sets that share a design's groups and weights. An array of length one is shared."""
@@ -74,6 +86,7 @@ class Refits:
     status: np.ndarray
     error: np.ndarray  # why it failed
     llf: np.ndarray
+    p_value: np.ndarray  # of the joint test
     alpha: np.ndarray
     beta: np.ndarray  # over every column of the design
     se: np.ndarray
@@ -89,7 +102,7 @@ class Refits:
             error=np.full(count, NOT_CONVERGED, object),
             estimable=np.ones((count, p), bool),
             covariance=np.full((count, width, width), np.nan),
-            **{name: np.full(count, np.nan) for name in ("llf", "alpha")},
+            **{name: np.full(count, np.nan) for name in ("llf", "p_value", "alpha")},
             **{name: np.full((count, p), np.nan) for name in ("beta", "se", "df")},
         )
 
@@ -103,8 +116,7 @@ class Refits:
             getattr(self, field.name)[members] = getattr(other, field.name)
 
 
-def refit(replicates: Replicates, method: Method, tests: bool = False) -> Refits:
-    """With `tests`, also the standard errors and degrees of freedom, which take time."""
+def refit(replicates: Replicates, method: Method, tests: Tests = _NO_TESTS) -> Refits:
     design, count = replicates.design, len(replicates.y)
     refits = Refits.blank(design, count)
     awkward = np.ones(count, bool)
@@ -116,7 +128,7 @@ def refit(replicates: Replicates, method: Method, tests: bool = False) -> Refits
     return refits
 
 
-def refit_designs(designs: Sequence[Design], method: Method, tests: bool = False) -> Refits:
+def refit_designs(designs: Sequence[Design], method: Method, tests: Tests = _NO_TESTS) -> Refits:
     """Of designs with the same coefficients and random terms, whatever their rows."""
     alike = defaultdict(list)
     for position, design in enumerate(designs):
@@ -135,7 +147,7 @@ def refit_designs(designs: Sequence[Design], method: Method, tests: bool = False
 
 
 def _fit_together(
-    replicates: Replicates, method: Method, tests: bool, refits: Refits
+    replicates: Replicates, method: Method, tests: Tests, refits: Refits
 ) -> np.ndarray:
     """Fill in `refits`, and return which replicates need the care that a single fit takes."""
     design, X, family = replicates.design, replicates.X, get_family(method.family, method.link)
@@ -157,7 +169,7 @@ def _fit_together(
     return solution.separated | exact | ~(inflation < _NEARLY_ALIASED).all(axis=1)
 
 
-def _fit_alone(design: Design, method: Method, tests: bool) -> Refits:
+def _fit_alone(design: Design, method: Method, tests: Tests) -> Refits:
     refits = Refits.blank(design, 1)
     try:
         fit = fit_design(design, method)
@@ -175,16 +187,19 @@ def _fit_alone(design: Design, method: Method, tests: bool) -> Refits:
 
 
 def _record(
-    solution: Solution, design: Design, columns: Columns, tests: bool, refits: Refits
+    solution: Solution, design: Design, columns: Columns, tests: Tests, refits: Refits
 ) -> None:
     good = solution.converged & np.isfinite(solution.beta).all(axis=1)
-    if tests:
-        se, df = solution.se, solution.df(np.eye(solution.beta.shape[1]))
-        good &= np.isfinite(se).all(axis=1)
+    if any(tests):
+        good &= np.isfinite(solution.se).all(axis=1)
     cells = np.ix_(good, columns.fitted)
     refits.beta[cells] = solution.beta[good]
-    if tests:
-        refits.se[cells], refits.df[cells] = se[good], df[good]
+    if tests.each:
+        df = solution.df(np.eye(solution.beta.shape[1]))
+        refits.se[cells], refits.df[cells] = solution.se[good], df[good]
+    joint = np.eye(len(columns.fitted))[list(tests.joint)]
+    if tests.joint and good.any() and columns.estimable(joint).all():
+        refits.p_value[good] = joint_p_value(solution, joint[:, columns.fitted])[good]
     refits.status[good], refits.error[good] = solution.singular[good], ""
     refits.llf[good] = solution.llf[good]
     refits.alpha[good] = 1 if solution.alpha is None else solution.alpha[good]

@@ -30,19 +30,6 @@ def prior_weights(design: Design, counted: bool) -> np.ndarray:
     )
 
 
-def describe_design(design: Design) -> list[Any]:
-    groups = [(factor.codes, factor.columns, factor.blocks) for factor in design.factors]
-    return [
-        design.formula.text,
-        design.X,
-        design.y,
-        design.offset,
-        design.weights,
-        design.trials,
-        groups,
-    ]
-
-
 def with_response(fit: Fit, y: np.ndarray) -> Design:
     """The fit's design with another response, in its table too, so that it can be refitted."""
     design, name = fit.design, fit.design.formula.response
@@ -183,5 +170,8 @@ def _cluster_codes(design: Design, cluster: Any) -> tuple[str, np.ndarray]:
     ):
         labels = labels.reindex(design.index)
     if len(labels) != len(design.y) or labels.isna().any():
-        raise InputError(f"cluster needs a label for each of the {len(design.y):,} rows fitted.")
+        raise InputError(
+            f"cluster needs a label for each of the {len(design.y):,} rows fitted. A Series is "
+            "matched to them by its index, so it may hold rows that were dropped."
+        )
     return str(labels.name or "cluster"), pd.factorize(labels, sort=True)[0]

@@ -5,6 +5,8 @@ Arms so stay in proportion, and times keep their range: a larger group is measur
 not for longer.
 """
 
+from typing import Any
+
 import numpy as np
 
 from mixedbook.errors import InputError, unknown_name
@@ -13,13 +15,14 @@ from mixedbook.models.identifiability import is_nested
 from mixedbook.simulation.resampling import Clusters, outermost, take_rows
 
 MAX_ROWS = 5_000_000
+_LONGEST_CYCLE = 12  # groups, after which the arms are in proportion again
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
 class Resizer:
     """Units are the groups of the next factor inside the resized one, or else its rows."""
 
-    def __init__(self, design: Design, factor: str | None, tested: int) -> None:
+    def __init__(self, design: Design, factor: str | None, tested: Any) -> None:
         by_name = {one.name: one for one in design.factors}
         if not by_name:
             raise InputError("Power over groups needs a model with a random term.")
@@ -40,11 +43,23 @@ class Resizer:
 
         group_of_unit = top.codes[self.units.order[self.units.sizes.cumsum() - 1]]
         self.counts = np.bincount(group_of_unit)
-        self.group_order = np.lexsort(_keys(design, top.codes, tested))
+        keys = _keys(design, top.codes, tested)
+        self.group_order = np.lexsort(keys)
+        self.arms = np.unique(keys[-np.size(tested) :], axis=1, return_counts=True)[1]
         self.unit_order = np.lexsort([*_keys(design, unit, tested), group_of_unit])
 
+    def balanced_counts(self, least: int, most: int, size: int | None) -> range:
+        """Numbers of groups that keep the tested arms in proportion, if a few groups can."""
+        cycle = int(self.arms.sum() // np.gcd.reduce(self.arms))
+        step = cycle if cycle <= _LONGEST_CYCLE else 1
+        most = max(min(most, int(MAX_ROWS / self._rows_each(size))), least)
+        return range(least + -least % step, most + 1, step) or range(least, most + 1)
+
+    def _rows_each(self, size: int | None) -> float:
+        return size * self.units.sizes.mean() if size else len(self.design.y) / len(self.counts)
+
     def __call__(self, groups: int, size: int | None) -> Design:
-        each = size * self.units.sizes.mean() if size else len(self.design.y) / len(self.counts)
+        each = self._rows_each(size)
         if groups * each > MAX_ROWS:
             raise InputError(
                 f"{groups:,} groups of {each:,.0f} pass the limit of {MAX_ROWS:,} rows."
@@ -68,11 +83,14 @@ class Resizer:
         return take_rows(self.design, rows, copies)
 
 
-def _keys(design: Design, codes: np.ndarray, tested: int) -> list[np.ndarray]:
-    """For `lexsort`: the tested column's means count most, then columns of few values."""
+def _keys(design: Design, codes: np.ndarray, tested: Any) -> list[np.ndarray]:
+    """For `lexsort`: the tested columns' means count most, then columns of few values."""
     sizes = np.bincount(codes)
     columns = [*design.X, design.offset, design.weights]
     # In single precision, so that rounding in a sum does not order equal means.
     means = [(np.bincount(codes, column) / sizes).astype(np.float32) for column in columns]
     keys: list[np.ndarray] = [sizes, *means]
-    return [*sorted(keys, key=lambda key: -len(np.unique(key))), means[tested]]
+    return [
+        *sorted(keys, key=lambda key: -len(np.unique(key))),
+        *(means[k] for k in np.ravel(tested)),
+    ]

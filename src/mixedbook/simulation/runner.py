@@ -9,7 +9,8 @@ from typing import Any
 
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.fitting.threads import quietly
-from mixedbook.simulation.jobs import Job, Results, joined, whole_number
+from mixedbook.simulation.checks import whole_number
+from mixedbook.simulation.jobs import Job, Results, joined
 
 MAX_REPLICATES = 10_000_000
 _QUIET_SECONDS = 2  # a run that ends sooner shows no progress
@@ -19,7 +20,7 @@ Chunk = tuple[int, list[Batch]]  # a job's position, and the batches that a work
 Finished = tuple[int, dict[Batch, Results]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     """How many replicates to run, from which seed, and where."""
 
@@ -32,12 +33,12 @@ class Runner:
     progress: bool = True
 
     def __post_init__(self) -> None:
-        whole_number("replicates", self.replicates, 1, MAX_REPLICATES)
-        whole_number("seed", self.seed, 0)
+        self.replicates = whole_number("replicates", self.replicates, 1, MAX_REPLICATES)
+        self.seed = whole_number("seed", self.seed, 0)
         if self.jobs != -1:
-            whole_number("jobs (or -1 for every core)", self.jobs, 1, 1024)
+            self.jobs = whole_number("jobs (or -1 for every core)", self.jobs, 1, 1024)
         if self.chunk_size is not None:
-            whole_number("chunk_size", self.chunk_size, 1)
+            self.chunk_size = whole_number("chunk_size", self.chunk_size, 1)
         if not isinstance(self.checkpoint, str | PathLike | None):
             raise InputError(f"checkpoint must name a folder, not {self.checkpoint!r}.")
         if not isinstance(self.scheduler, str | None):
@@ -53,6 +54,8 @@ class Runner:
         """Each job's results, in the order of its replicates."""
         from tqdm import tqdm
 
+        if not work:
+            return []
         saved = None
         done: list[dict[Batch, Results]] = [{} for _ in work]
         if self.checkpoint is not None:

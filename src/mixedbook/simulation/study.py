@@ -1,9 +1,11 @@
 """`run_study`: a generator, a grid of settings and some methods in; their performance out."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import astuple, dataclass, field, replace
 from inspect import signature
 from itertools import product
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ import pandas as pd
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.table import as_frame, column_names
 from mixedbook.models.wald import check_level
+from mixedbook.simulation.answers import COLUMNS, Answers
 from mixedbook.simulation.generated import Arrays, DataSets, Template
 from mixedbook.simulation.jobs import Results, batch_size, joined, stream
-from mixedbook.simulation.methods import COLUMNS, Answers, Model, call_function, fit_model
+from mixedbook.simulation.methods import Model, call_function, fit_model
 from mixedbook.simulation.performance import RESERVED, Study
 from mixedbook.simulation.refits import Status
 from mixedbook.simulation.runner import Runner
@@ -47,7 +50,7 @@ def run_study(
     check_level(level)
     grid, named = _grid(settings), _named(methods)
     work = [
-        _Setting(generate, setting, position, named, truth, level).prepared(seed)
+        _Setting(generate, setting, position, named, truth, level).prepared(runner.seed)
         for position, setting in enumerate(grid)
     ]
     estimates = _estimates(runner.run(work), list(named))
@@ -56,7 +59,7 @@ def run_study(
         if failed[method == name].all():
             reason = estimates["error"][method == name].iloc[0]
             raise InputError(f"The method {name!r} failed every time: {reason}")
-    return Study(pd.DataFrame(grid, index=range(len(grid))), estimates, seed, level)
+    return Study(pd.DataFrame(grid, index=range(len(grid))), estimates, runner.seed, level)
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class _Setting:
             )
         most = 10 if len(models) < len(self.methods) else 250 if batched else 50
         if isinstance(data, list):
-            return replace(trial, batch_size=batch_size(len(data[0]), most))
+            return replace(trial, batch_size=batch_size(length_hint(data[0]), most))
         templates = {name: Template.of(model, data) for name, model in models.items()}
         return replace(trial, batch_size=batch_size(data.rows, most), templates=templates)
 
@@ -101,7 +104,7 @@ class _Setting:
 
     def __call__(self, seed: int, first: int, count: int) -> Results:
         data, truth = self._draw(seed, first, count)
-        answers = [Answers(count, list(truth)) for _ in self.methods]
+        answers = [Answers(count, list(truth), self.level) for _ in self.methods]
         for (name, method), found in zip(self.methods.items(), answers, strict=True):
             if isinstance(method, Model):
                 fit_model(method, self.templates.get(name), data, found)
@@ -109,8 +112,8 @@ class _Setting:
             for k in range(count):
                 rng = stream(seed, self.position, first + k, 1)
                 offered = self.values | {"rng": rng, "level": self.level}
-                call_function(method, k, _copy(data[k]), offered, self.level, found)
-        if first == 0 and count > 2 and all(found.reported for found in answers):
+                call_function(method, k, _copy(data[k]), offered, found)
+        if first == 0 and all(found.reported for found in answers):
             reported = set().union(*(found.reported for found in answers))
             for name in truth.keys() - reported:
                 raise unknown_name("term", name, sorted(reported))
@@ -122,7 +125,7 @@ class _Setting:
             "term": np.array(list(truth), str)[term],
             "reported": np.array([[t in a.reported for t in truth] for a in answers])[which, term],
             "truth": np.array(list(truth.values()))[term, member],
-            "values": np.reshape([a.completed(self.level) for a in answers], (-1, len(COLUMNS))),
+            "values": np.reshape([a.completed() for a in answers], (-1, len(COLUMNS))),
             "status": np.array([a.status for a in answers])[which, member],
             "error": np.char.encode(np.array([a.error for a in answers], str))[which, member],
         }
@@ -130,16 +133,29 @@ class _Setting:
     def _draw(self, seed: int, first: int, count: int) -> tuple[DataSets, dict[str, np.ndarray]]:
         if self.draws_batches:
             rng, drawn = stream(seed, self.position, first), self.batch_size
-            columns, truth = self._split(self.generate(rng, replicates=drawn, **self.values), drawn)
+            columns, truth = self._generate(rng, drawn)
             return Arrays.checked(columns, drawn, count), {t: v[:count] for t, v in truth.items()}
         rngs = (stream(seed, self.position, first + member) for member in range(count))
-        pairs = [self._split(self.generate(rng, **self.values), 1) for rng in rngs]
+        pairs = [self._generate(rng, 1) for rng in rngs]
         terms = dict.fromkeys(term for _, truth in pairs for term in truth)
         truths = {t: np.concatenate([truth.get(t, [np.nan]) for _, truth in pairs]) for t in terms}
-        return [as_frame(data) for data, _ in pairs], truths
+        return [self._read(data) for data, _ in pairs], truths
 
-    def _split(self, generated: Any, drawn: int) -> tuple[Any, dict[str, np.ndarray]]:
+    def _read(self, data: Any) -> Any:
+        """Formulas need a table. Functions take whatever else was generated as it is."""
+        has_formula = any(isinstance(method, Model) for method in self.methods.values())
+        return as_frame(data) if has_formula or isinstance(data, dict | None) else data
+
+    def _generate(self, rng: np.random.Generator, drawn: int) -> tuple[Any, dict[str, np.ndarray]]:
+        batch = {"replicates": drawn} if self.draws_batches else {}
+        try:
+            generated = self.generate(rng, **batch, **self.values)
+        except Exception as error:
+            # Carrying on would study only those data sets that the generator happens to manage.
+            error.add_note(f"The study's generator failed, with the setting {self.values}.")
+            raise
         is_pair = isinstance(generated, tuple) and len(generated) == 2
+        is_pair = is_pair and isinstance(generated[1], Mapping | pd.Series)
         data, own = generated if is_pair else (generated, {})
         try:
             given = {**(self.truth or {}), **own}
@@ -156,7 +172,7 @@ class _Setting:
 
 def _copy(table: Any) -> Any:
     """So that what one method does to its table cannot reach the next."""
-    return table.copy(deep=False) if isinstance(table, pd.DataFrame) else table.clone()
+    return table.copy(deep=False) if isinstance(table, pd.DataFrame) else deepcopy(table)
 
 
 def _grid(settings: Any) -> list[dict[str, Any]]:

@@ -13,15 +13,16 @@ from mixedbook.display import style
 from mixedbook.display.formats import number
 from mixedbook.display.plots.labels import series_colours
 from mixedbook.display.plots.line_charts import DASHES
-from mixedbook.display.plots.selection import evenly_ranked, shortened
+from mixedbook.display.plots.selection import shortened
 from mixedbook.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from mixedbook.simulation.performance import Study
-    from mixedbook.simulation.planning import Power
+    from mixedbook.simulation.power_table import Power
 
-_ACROSS, _MOST_PANELS = 6, 24
-_INTERVALS, _BINS = 100, 36
+_ACROSS, _MOST_PANELS = 3, 24
+_INTERVALS, _BINS = 40, 36
+_HISTOGRAM = 1.05, 0.35  # where it starts, and its width, beside intervals that run from 0 to 1
 _MARKERS = "os^Dv"
 
 
@@ -33,51 +34,46 @@ def study(
     labels: Mapping[str, str] | None = None,
     show: str = "estimate",
 ) -> Figure:
-    """For each setting and method, a histogram over the intervals, ranked and coloured by coverage.
+    """For each setting and method, ranked intervals coloured by coverage, and a histogram.
 
-    `show` is what the histogram counts: "estimate", "error" or "z". `labels` renames settings.
+    `show` is what the histogram counts: "estimate", "error" or "z". With the last two, intervals
+    are shown less their true value. `labels` renames settings.
     """
     fits = result.estimates
     term = fits["term"].iloc[0] if term is None else term
     if term not in (terms := list(fits["term"].unique())):
         raise unknown_name("term", term, terms)
     fits = fits[(fits["term"] == term) & np.isfinite(fits["estimate"])]
-    error = fits["estimate"] - fits["truth"]
-    shown = {"estimate": fits["estimate"], "error": error, "z": fits["estimate"] / fits["se"]}
-    if show not in shown:
-        raise unknown_name("quantity", show, shown)
-    panels = fits.assign(shown=shown[show], error=error).groupby(["setting", "method"])
+    if show not in (quantities := ["estimate", "error", "z"]):
+        raise unknown_name("quantity", show, quantities)
+    fits = fits.assign(z=fits["estimate"] / fits["se"])
+    if show != "estimate":
+        placed = ["estimate", "lower", "upper", "truth"]
+        fits[placed] = fits[placed].sub(fits["truth"], axis=0)
+    panels = fits.groupby(["setting", "method"])
     if not 0 < panels.ngroups <= _MOST_PANELS:
         raise InputError(f"This plot takes 1 to {_MOST_PANELS} panels, not {panels.ngroups:,}.")
 
     bands = -(-panels.ngroups // _ACROSS)
     across = -(-panels.ngroups // bands)
-    figure, grid = style.subplots(
-        2 * bands, across, height=2.8 * bands, squeeze=False, height_ratios=[2, 3] * bands
-    )
-    tops, bottoms = grid[::2].ravel(), grid[1::2].ravel()
-    edges = np.linspace(*_bulk(shown[show]), _BINS + 1)
-    span = _bulk(pd.concat([fits["lower"] - fits["truth"], fits["upper"] - fits["truth"], error]))
-    heights = []
-    for k, ((setting, method), panel) in enumerate(panels):
-        heights.append(_histogram(tops[k], panel["shown"], edges))
-        if show != "estimate" or panel["truth"].nunique() == 1:
-            mark = panel["truth"].iloc[0] if show == "estimate" else 0
-            tops[k].axvline(mark, color=style.colour("truth"), lw=0.8)
+    figure, grid = style.subplots(bands, across, height=1.65 * bands, squeeze=False, sharey=True)
+    span = _bulk(pd.concat([fits[name] for name in ("lower", "upper", "estimate", "truth")]))
+    counted = "z" if show == "z" else "estimate"
+    edges = np.linspace(*(_bulk(fits["z"]) if show == "z" else span), _BINS + 1)
+    counts = [np.histogram(panel[counted].dropna(), edges)[0] for _, panel in panels]
+    widths = np.array(counts) / np.max(counts, initial=1)
+    for axes, ((setting, method), panel), bars in zip(grid.flat, panels, widths, strict=False):
         words = _setting_words(result.settings, setting, labels or {})
         words += [method] * (fits["method"].nunique() > 1)
-        tops[k].set_title("\n".join(shortened(word, 96 // across) for word in words))
-        tops[k].set_xlabel(show if show == "z" else show.capitalize(), labelpad=1)
-        _ranked_intervals(bottoms[k], panel)
-        bottoms[k].set_ylim(span)
-        if k % across:
-            bottoms[k].set_yticks([])
-            bottoms[k].spines["left"].set_visible(False)
-        else:
-            bottoms[k].set_ylabel("Interval less truth")
-    for axes in tops:
-        axes.set_ylim(0, 1.05 * max(*heights, 1))
-    for axes in (*tops[panels.ngroups :], *bottoms[panels.ngroups :]):
+        axes.set_title(shortened(", ".join(words), 66 // across))
+        _ranked_intervals(axes, panel)
+        _histogram(_scale_of_z(axes, edges) if show == "z" else axes, bars, edges)
+        axes.set(xticks=[], xlim=(-0.02, sum(_HISTOGRAM)), ylim=span)
+        axes.spines["bottom"].set_visible(False)
+    grid[0, 0].yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    for axes in grid[:, 0]:
+        axes.set_ylabel("Estimate" if show == "estimate" else "Estimate less truth")
+    for axes in grid.flat[panels.ngroups :]:
         axes.remove()
     return figure
 
@@ -92,32 +88,39 @@ def _bulk(values: pd.Series) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _histogram(axes: Axes, values: pd.Series, edges: np.ndarray) -> int:
-    counts = np.histogram(values.dropna(), edges)[0]
-    axes.stairs(counts, edges, fill=True, color=style.colour("data"), alpha=0.6, lw=0)
-    axes.set_yticks([])
-    axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(3, steps=[1, 2, 5, 10]))
-    return int(counts.max())
+def _scale_of_z(axes: Axes, edges: np.ndarray) -> Axes:
+    twin = axes.twinx()
+    twin.set(ylim=edges[[0, -1]], ylabel="z")
+    twin.spines["bottom"].set_visible(False)
+    twin.spines["right"].set_visible(True)
+    return twin
+
+
+def _histogram(axes: Axes, widths: np.ndarray, edges: np.ndarray) -> None:
+    start, widest = _HISTOGRAM
+    look = {"fill": True, "color": style.colour("data"), "alpha": 0.6, "lw": 0}
+    axes.stairs(start + widest * widths, edges, baseline=start, orientation="horizontal", **look)
 
 
 def _ranked_intervals(axes: Axes, panel: pd.DataFrame) -> None:
-    low, high = ((panel[end] - panel["truth"]).to_numpy() for end in ("lower", "upper"))
-    covers, known = (low <= 0) & (high >= 0), ~np.isnan(low + high)
-    chosen = evenly_ranked(panel["error"].to_numpy(), _INTERVALS)
-    rank = np.arange(len(chosen))
-    for role, which in {"covered": covers[chosen], "missed": ~covers[chosen]}.items():
+    ranked = panel.sort_values("estimate")[["estimate", "lower", "upper", "truth"]]
+    estimate, low, high, truth = ranked.to_numpy().T
+    covers, known = (low <= truth) & (truth <= high), ~np.isnan(low + high + truth)
+    # The middle of each equal share, as the very ends would always be misses.
+    drawn = min(_INTERVALS, len(ranked))
+    place = (np.arange(drawn) + 0.5) / drawn
+    chosen = (place * len(ranked)).astype(int)
+    missed = (known & ~covers)[chosen]
+    for role, which, width, alpha in ("covered", ~missed, 0.9, 0.45), ("missed", missed, 1.5, 1):
         # One broken line a colour, which is far lighter than a segment each.
-        ends = np.column_stack([low[chosen], high[chosen], np.nan * rank])[which].ravel()
-        axes.plot(rank[which].repeat(3), ends, color=style.colour(role), lw=0.45)
-    axes.plot(rank, panel["error"].to_numpy()[chosen], color=style.INK, lw=0.7)
-    axes.axhline(0, color=style.colour("truth"), lw=0.6)
-    axes.set_xticks([])
-    axes.margins(x=0.1)
-    axes.spines["bottom"].set_visible(False)
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ends = np.column_stack([low[chosen], high[chosen], np.nan * place])[which].ravel()
+        look = {"lw": width, "alpha": alpha, "solid_capstyle": "butt"}
+        axes.plot(place[which].repeat(3), ends, color=style.colour(role), **look)
+    axes.plot(place, estimate[chosen], ".", color=style.INK, ms=2.2, mew=0)
+    if ranked["truth"].nunique() == 1:
+        axes.axhline(ranked["truth"].max(), color=style.colour("truth"), lw=0.7)
     if known.any():
-        axes.set_xlabel(f"{covers[known].mean():.0%} cover")
+        axes.set_title(f"{covers[known].mean():.0%} cover", loc="right", weight=400, size=9)
 
 
 def _setting_words(settings: pd.DataFrame, row: int, labels: Mapping[str, str]) -> list[str]:
@@ -135,15 +138,16 @@ def _short(value: Any) -> str:
 
 
 @style.styled
-def power(result: "Power", target: float | None = 0.8, exact: Any = None) -> Figure:
+def power(result: "Power", target: float | None = None, exact: Any = None) -> Figure:
     """Power against the number of groups, with 95% Monte Carlo bands; a panel for each effect.
 
-    `exact` adds a value to compare with for each row of the result's table.
+    A line marks `target`, by default the one searched for or 0.8. `exact` adds a value to compare
+    with for each row of the result's table.
     """
     table = result.table.assign(exact=np.nan if exact is None else np.asarray(exact, float))
     effects = table.groupby("effect", sort=False)
-    if table.groupby("size")["groups"].nunique().min() < table["groups"].nunique():
-        table["size"] = round(table["size"].mean())  # a pilot's own sizes, whose mean wanders
+    if result.own_sizes:
+        table["size"] = round(table["size"].mean())  # the mean wanders with the groups picked
     across = min(effects.ngroups, 3)
     bands = -(-effects.ngroups // across)
     figure, grid = style.subplots(bands, across, height=0.4 + 2.3 * bands, squeeze=False)
@@ -159,14 +163,14 @@ def power(result: "Power", target: float | None = 0.8, exact: Any = None) -> Fig
             axes.plot(x, line["power"], color=colour, lw=1.1, label=label, **look)
         if exact is not None and effect:
             axes.plot(rows["groups"], rows["exact"], "+", color=style.INK, ms=6, label="Formula")
-        if (rule := target if effect else result.alpha) is not None:
-            axes.axhline(rule, color=style.GREY, lw=0.6)
+        rule = (target or result.target or 0.8) if effect else result.alpha
+        axes.axhline(rule, color=style.GREY, lw=0.6)
         axes.set_ylim(0, 1.02 if effect else max(3 * result.alpha, rows["upper"].max()))
         axes.set_ylabel("Power" if effect else "Type I error")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         if table["groups"].nunique() < 4:
             axes.set_xticks(table["groups"].unique())
-        axes.set_title(f"{shortened(result.term, 60 // across)} = {_short(effect)}")
+        axes.set_title(f"{shortened(result.term, 60 // across)} = {shortened(_short(effect), 30)}")
         axes.set_xlabel(f"Number of groups ({shortened(result.factor, 45 // across)})")
     for axes in grid.flat[effects.ngroups :]:
         axes.remove()
