@@ -123,8 +123,8 @@ book.prose(writeup.structure(fit))
 book.figure(
     "response",
     plots.raw_response(fit),
-    "The distribution of {{response}}{{more}}.",
-    alt="A histogram of {{response}}{{more}}.",
+    "The distribution of {{fit.design.formula.response}}{{more}}.",
+    alt="A histogram of {{fit.design.formula.response}}{{more}}.",
     more=", and its raw mean in each group" if mixed else "",
 )
 # Groups of one row have nothing to draw.
@@ -361,14 +361,12 @@ if {"residuals", "variance", "random_effects"} & set(diagnosis.problems):
 
 # %% [markdown]
 # ## Methods
-#
-# A paragraph for a paper:
 
 # %% tags=["prose"]
 source = writeup.interval_source(variances)
 paragraph = writeup.methods(fit, diagnosis, source, level, df, weights)
 r_call = writeup.r_call(fit, weights)
-book.prose("> {{paragraph}}")
+book.prose(paragraph)
 book.prose("The same model in R, for a data frame `data` of the same rows:")
 book.prose("```r\n{{r_call}}\n```")
 book.prose(" ".join(writeup.r_differences(fit)))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from mixedbook.errors import InputError
 from mixedbook.report import BuildError, build, notebooks, run_notebook, settings
-from mixedbook.report.building import REPORTS
+from mixedbook.report.building import folder_named
 from mixedbook.report.cache import DEFAULT_FOLDER
+from mixedbook.report.publishing import REPORTS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -89,7 +91,7 @@ def _build(options: argparse.Namespace) -> None:
     out = build(
         options.chapters,
         values,
-        options.out or (REPORTS / options.params.stem if options.params else None),
+        options.out or (folder_named(options.params.stem) if options.params else None),
         workers=options.jobs,
         scheduler=options.scheduler,
         folder=options.notebooks,
@@ -108,6 +110,7 @@ _READING = {
     "keep": "a mark to keep as a label, such as NA; may be repeated",
     "case": "merge or keep labels that differ only in capitals",
     "duplicates": "number: number the columns that share a name",
+    "totals": "skip or keep rows that sum or average others",
     "dates": "their format, such as %%d/%%m/%%Y",
     "values": "codes: read the numbers behind Stata's and SPSS's labels",
 }
@@ -152,7 +155,12 @@ def _analyze(options: argparse.Namespace) -> None:
         values[name] = parameter.check(parameter.parse(values[name]), f"--{name}")
     values["data"] = {"path": options.file, **reading} if reading else options.file
     out = options.out or REPORTS / f"{Path(options.file).stem}-analysis"
-    run_notebook("analyze", values | {"reml": not options.ml}, out)
+    try:
+        run_notebook("analyze", values | {"reml": not options.ml}, out)
+    except InputError as error:
+        # The reader spells its options for Python and for a path; here they are flags.
+        flags = re.sub(r"(\w+)=(['\"].*?['\"]) \(after a path: [^)]*\)", r"--\1 \2", str(error))
+        raise InputError(flags) from None
     print(out / "report.html", out / "report.pdf", sep="\n")
 
 

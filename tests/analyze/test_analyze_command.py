@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import fields
 
 import matplotlib
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import mixedbook as mb
 from mixedbook.cli import main
+from mixedbook.data.options import Options
 
 AWKWARD = "a|b *x* <script>alert(1)</script> #let $x$"
 
@@ -84,6 +86,22 @@ def test_a_separated_binary_study_says_so_first(tmp_path):
     assert (results["family"], results["event"], results["nobs"]) == ("binomial", "yes", 177)
     assert results["separated"] == ["arm[c]"]
     assert "predicted perfectly" in results["cautions"][0]
+
+
+def test_an_ambiguous_file_names_the_flag_that_settles_it(tmp_path, capsys):
+    data = mb.load("sleepstudy").assign(sex=["male", "female", "Male"] * 60)
+    data.to_csv(file := tmp_path / "sleep.csv", index=False)
+    assert main(["analyze", str(file), "--formula", "Reaction ~ sex", "--out", str(tmp_path)]) == 2
+    assert "--case 'merge'" in capsys.readouterr().err
+    results, _ = analyze(file, "Reaction ~ sex", tmp_path / "out", "--case", "merge")
+    assert len(results["coefficients"]) == 2
+
+
+def test_every_reading_option_is_a_flag(capsys):
+    with pytest.raises(SystemExit):
+        main(["analyze", "--help"])
+    shown = capsys.readouterr().out
+    assert [field.name for field in fields(Options) if f"--{field.name} " not in shown] == []
 
 
 def test_a_model_without_groups_or_predictors_has_a_report(tmp_path):
