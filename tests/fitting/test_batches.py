@@ -75,3 +75,10 @@ def test_cutting_the_rows_into_slabs_changes_nothing(layout, family, monkeypatch
     assert cut.se == pytest.approx(whole.se, rel=1e-4)
     for ours, theirs in zip(cut.modes + cut.mode_sds, whole.modes + whole.mode_sds, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-5)
+
+
+def test_rows_without_weight_do_not_count_towards_a_dispersion():
+    problem, family = small_problem("intercept", "quasipoisson")
+    problem, rows = replace(problem, groupings=()), np.arange(80)
+    weighted = solve(replace(problem, weights=1.0 * (np.arange(120) < 80)), family)
+    assert weighted.se == pytest.approx(solve(problem.take(rows), family).se)

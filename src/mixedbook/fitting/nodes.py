@@ -38,17 +38,15 @@ def fit_with_nodes(
     rule = nodes if isinstance(nodes, Rule) else _named_rule(model, nodes)
     members, likelihood = np.arange(model.replicates), GeneralisedLikelihood(model, rule)
     point = likelihood(model.start, members, curvature=True)
-    converged = search(
-        likelihood, point, members, min(most, Effort.suiting(model.n, model.n_effects))
-    )
+    effort = min(most, Effort.suiting(model.n, model.n_effects))
+    converged = search(likelihood, point, members, effort)
     return Optimum(point, converged, [rule] * len(members), np.full(len(members), np.nan))
 
 
 def fit_automatically(model: GeneralisedModel) -> Optimum:
     # With binary responses, rival peaks at large variances are Laplace's own invention.
-    optimum = fit_with_nodes(
-        model, 1, Effort.LIGHT if model.family.name == "binomial" else Effort.THOROUGH
-    )
+    effort = Effort.LIGHT if model.family.name == "binomial" else Effort.THOROUGH
+    optimum = fit_with_nodes(model, 1, effort)
     waiting = {Rule(): np.flatnonzero(~model.separated)}
     while waiting:
         rule = min(waiting)
@@ -61,39 +59,43 @@ def _refine(
     model: GeneralisedModel, optimum: Optimum, rule: Rule, members: np.ndarray
 ) -> list[tuple[Rule, np.ndarray]]:
     """Refit the members that a finer rule would change, and say which rule each now has."""
-    moved, rows = [], model.n
-    options = finer_rules(model, rule)
-    optimum.integration_error[members] = 0 if options else optimum.integration_error[members]
+    options, errors, moved = finer_rules(model, rule), optimum.integration_error, []
+    if options:
+        errors[members] = 0
+    elif rule != Rule():  # the finest possible rule stands if the last refinement changed little
+        optimum.converged[members] &= errors[members] < 0.05 * max(1, model.n / 1000)
     for finer in options:
         if not len(members):
             break
         likelihood, coarse = GeneralisedLikelihood(model, finer), optimum.point.take(members)
         point = likelihood(coarse.x, members, near=coarse)
         point.curvature = coarse.curvature
-        usable = optimum.converged[members] & np.isfinite(point.value + point.gradient.sum(axis=1))
-        shift, gain = np.full((2, len(members)), np.inf)
-        step, gain[usable] = point.take(usable).newton_step()
-        shift[usable] = abs(step).max(axis=1)
+        shift, gain = _implied_move(point, optimum.converged[members])
         error = abs(point.value - coarse.value)
-        optimum.integration_error[members] = np.maximum(optimum.integration_error[members], error)
+        errors[members] = np.maximum(errors[members], error)
         settled = _is_negligible(model, finer, shift, gain, error)
-
         changing, cold = members[~settled], (shift > 0.25 * _scale(model, coarse.x))[~settled]
         members, point = members[settled], point.take(~settled)
-        if len(changing):
-            if cold.any():
-                point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
-            hopeless = ~optimum.converged[changing] & (rule.first ** model.widths[0] > 20)
-            optimum.converged[changing] = search(likelihood, point, changing, Effort.LOCAL)
-            optimum.point.put(changing, point)
-            for member in changing:
-                optimum.rules[member] = finer
-            moved.append((finer, changing[optimum.converged[changing] | ~hopeless]))
-    if not options and rule != Rule():
-        optimum.converged[members] &= optimum.integration_error[members] < 0.05 * max(
-            1, rows / 1000
-        )
+        if not len(changing):
+            continue
+        if cold.any():
+            point.put(cold, likelihood(model.start[changing[cold]], changing[cold], True))
+        failed_with_many_nodes = ~optimum.converged[changing] & (rule.first ** model.widths[0] > 20)
+        optimum.converged[changing] = search(likelihood, point, changing, Effort.LOCAL)
+        optimum.point.put(changing, point)
+        for member in changing:
+            optimum.rules[member] = finer
+        moved.append((finer, changing[optimum.converged[changing] | ~failed_with_many_nodes]))
     return moved
+
+
+def _implied_move(point: Point, converged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A Newton step's largest entry and its squared length in standard errors."""
+    usable = converged & np.isfinite(point.value + point.gradient.sum(axis=1))
+    shift, gain = np.full((2, len(usable)), np.inf)
+    step, gain[usable] = point.take(usable).newton_step()
+    shift[usable] = abs(step).max(axis=1)
+    return shift, gain
 
 
 def _is_negligible(
@@ -102,10 +104,10 @@ def _is_negligible(
     """Cheap digits are worth having; dear ones only if they could matter to a conclusion."""
     rows, several = model.n, len(model.widths) > 1
     cost = rows * _count(model, finer) * (6 if several and finer.others == 1 else 1)
-    tolerance = np.interp(np.log10(cost), [4, 4.5, 6], [1e-5, 2e-4, 1e-3])
+    tolerance = np.interp(np.log10(cost), [4.3, 4.8, 6], [1e-5, 2e-4, 1e-3])
     length = max(1, rows / 5000)  # the error of a sum grows with its length
     negligible = (shift < tolerance) & (error < tolerance * length)
-    if cost > _DEAR:  # `gain` is the squared shift in standard errors
+    if cost > _DEAR:
         negligible |= (gain < 0.05**2) & (error < 0.05 * length)
     return negligible
 

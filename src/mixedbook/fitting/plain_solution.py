@@ -65,7 +65,8 @@ class PlainSolution(Solution):
         self.whitened_cov = fit.expected_covariance()
         self.separated = separated(fit, self.problem)
         if self.family.quasi or self.family.name == "gamma":
-            self.residual_df = self.X.shape[2] - self.X.shape[1]
+            (p, n), weights = self.X.shape[1:], self.problem.weights
+            self.residual_df = (n if weights is None else int(np.count_nonzero(weights))) - p
             pearson = fit.response.pearson_squares(fit.eta) / self.residual_df
             self.whitened_cov = self.whitened_cov * pearson[:, None, None]
             self.alpha = pearson if self.family.quasi else self.alpha

@@ -94,10 +94,9 @@ def _other_starts(
         starts.append(np.broadcast_to(start, theta.shape)[chosen])
 
     if effort == Effort.THOROUGH:
-        certainty = theta**2 * point.curvature[:, part, part].diagonal(0, 1, 2)
-        vague = on_boundary | usable & (certainty[:, covariance.identity > 0] < _VAGUE**2).any(
-            axis=1
-        )
+        squared_z = theta**2 * point.curvature[:, part, part].diagonal(0, 1, 2)
+        unsure = (squared_z[:, covariance.identity > 0] < _VAGUE**2).any(axis=1)
+        vague = on_boundary | (usable & unsure)
         for start in _corners(covariance, theta) if vague.any() else ():
             add(vague, start)
     if effort > Effort.LOCAL and covariance.overlap.max() > 3:
@@ -109,13 +108,10 @@ def _falls_inwards(likelihood: Likelihood, point: Point, members: np.ndarray) ->
     """Whether, just inside the boundary, the surface falls in some direction that leaves it."""
     covariance, part = likelihood.covariance, likelihood.theta
     x = point.x.copy()
-    null = covariance.root(
-        covariance.adjust(x[:, part], lambda values: 1.0 * (abs(values) < _SMALL))
-    )
+    null = covariance.root(covariance.adjust(x[:, part], lambda v: 1.0 * (abs(v) < _SMALL)))
     x[:, part] = _replace_below(covariance, x[:, part], _SMALL, _SMALL)
-    by_root = covariance.root(
-        likelihood(x, members, near=point).gradient[:, part] / (2 - covariance.identity)
-    )
+    gradient = likelihood(x, members, near=point).gradient[:, part]
+    by_root = covariance.root(gradient / (2 - covariance.identity))
     return np.linalg.eigvalsh(np.nan_to_num(null @ by_root @ null))[:, 0] < -1e-9
 
 
