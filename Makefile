@@ -9,9 +9,7 @@ installed = $(if $(MIXEDBOOK_ENV),,.venv/.with-$(1))
 report: $(call installed,report)
 	@"$(BIN)/mixedbook" build $(if $(PARAMS),--params "$$PARAMS") $(ARGS)
 
-# A folder that analyze makes itself would be ignored by git.
 example: $(call installed,report)
-	@mkdir -p reports/example
 	@"$(BIN)/mixedbook" analyze ChickWeight --out reports/example --title "Diet and the growth of chicks" \
 		--formula "log(weight) ~ factor(Diet) * Time + I(Time^2) + (Time | Chick)" \
 		--compare "log(weight) ~ Time + I(Time^2) + (Time | Chick)"
@@ -41,7 +39,7 @@ clean:
 
 .venv/bin/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'
-	test -d .venv || $(PYTHON) -m venv .venv
+	test -f .venv/bin/activate || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check uv
 
 .venv/.with-%: pyproject.toml requirements.lock | .venv/bin/uv

@@ -76,6 +76,14 @@ def test_page_fits_a_phone(page):
     assert 0 <= page.locator("#appendix").bounding_box()["y"] < 200
 
 
+def test_plot_grows_when_tapped_on_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 740})
+    plot = page.locator(".plot > svg").first
+    plot.click()
+    assert plot.bounding_box()["width"] > 600
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_chinese_is_set_in_an_embedded_font(browser, gallery):
     with browser.new_page() as page:
         page.goto((gallery / "report.html").as_uri())

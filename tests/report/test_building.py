@@ -81,6 +81,24 @@ def test_input_file_is_credited_by_name_and_checksum_but_not_by_folder(cli_build
     assert str(study / "mine.csv") in (out / "01_gallery.ipynb").read_text()
 
 
+def test_parameter_file_called_example_stays_out_of_the_tracked_example(cli_build, tmp_path):
+    (tmp_path / "example.yml").write_text("card:\n  run: pass\n")
+    assert cli_build("card", "--params", "example.yml")[0] == 0
+    assert [path.name for path in (tmp_path / "reports").iterdir()] == ["example-run"]
+
+
+def test_pdf_moves_imports_and_parameters_to_the_appendix(gallery):
+    chapters, appendix = pdf_text(gallery / "report.pdf").split("Parameters of Chapter", 1)
+    assert "imports of this chapter’s code are in Table" in chapters
+    assert "import numpy" not in chapters
+    assert "import numpy as np" in appendix
+
+
+def test_executed_notebook_has_its_references_in_words(gallery):
+    opening = json.loads((gallery / "01_gallery.ipynb").read_bytes())["cells"][0]["source"]
+    assert "Figure *rows*, Table *wide*" in opening
+
+
 def test_reference_into_a_chapter_that_is_not_built_is_plain_text(cli_build, tmp_path):
     assert cli_build("card")[0] == 0
     page = Page(tmp_path / "reports" / "card" / "report.html")
@@ -143,6 +161,8 @@ def test_interrupt_ends_the_kernels_and_leaves_the_report(cli_build, tmp_path, c
     started = tmp_path / "started"
     wait = f"card.run=import time; open({str(started)!r}, 'w'); time.sleep(300)"
     arguments = ["card", "--out", "out", "--notebooks", CHAPTERS, "--cache", cache, "-p", wait]
+    # Tests started in the background ignore Ctrl-C, and a child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen([COMMAND, "build", *arguments], stderr=subprocess.PIPE) as process:
         while not started.exists():
             assert process.poll() is None

@@ -2,6 +2,9 @@
 
 import ast
 import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 from report_support import ROOT
@@ -35,6 +38,24 @@ def test_a_folder_imports_only_from_those_above_it():
         prefixes = tuple(f"mixedbook.{name}." for name in allowed)
         wrong += [(path, name) for name in own_names(path) if not f"{name}.".startswith(prefixes)]
     assert wrong == []
+
+
+def test_dependencies_are_what_is_imported():
+    def plain(requirement):
+        return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = set(map(plain, project["dependencies"]))
+    optional = {
+        plain(line) for extra in project["optional-dependencies"].values() for line in extra
+    }
+    files = [*PACKAGE.rglob("*.py"), *ROOT.glob("notebooks/*.py")]
+    modules = {name.partition(".")[0] for path in files for name in imported_names(path)}
+    providers = packages_distributions()
+    others = modules - sys.stdlib_module_names - {"mixedbook"}
+    imported = {plain(providers.get(module, [module])[0]) for module in others}
+    assert imported - needed <= optional
+    assert needed - imported == {"ipykernel", "noto-cjk-sans-jp-regular"}  # a program and a font
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)

@@ -95,7 +95,9 @@ def test_value_of_the_wrong_type_or_range_is_refused(name, value):
         (b"a: 3\n", "indent"),
         (b"- a\n", "must hold chapters"),
         (b"a:\n  n: \xe9\n", "not UTF-8"),
-        (b"n: 3\n", "Unknown chapter 'n'"),
+        (b"a:\nn: 3\n", "indent 'n:' below"),
+        (b"b:\n  n: 3\n", "Unknown chapter 'b'"),
+        (b"a:\n  n: `x`\n", "single quotes"),
     ],
 )
 def test_faulty_parameter_file_names_its_fault(tmp_path, content, message):
@@ -103,6 +105,25 @@ def test_faulty_parameter_file_names_its_fault(tmp_path, content, message):
     chapters = {"a": notebooks.Notebook("01_a", '# %% tags=["parameters"]\nn = 1\n')}
     with pytest.raises(InputError, match=re.escape(message)):
         settings.read_file(tmp_path / "study.yml", chapters)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    ["a:\r\n  n: [2, 3]\r\n", "a:\t\n\tn:\t2, 3\t# é\n", "a:\n\xa0 n:\n\xa0 - 2\n\xa0 - 3"],
+)
+def test_parameter_file_reads_alike_however_it_was_saved(tmp_path, text, encoding):
+    (tmp_path / "study.yml").write_bytes(text.encode(encoding))
+    chapters = {"a": notebooks.Notebook("01_a", '# %% tags=["parameters"]\nn = [1]\n')}
+    assert settings.read_file(tmp_path / "study.yml", chapters) == {"a": {"n": [2, 3]}}
+
+
+@pytest.mark.parametrize("copy", ["02_a.py", "01_a copy.py", "02_appendix.py"])
+def test_chapter_that_cannot_be_told_apart_is_refused(tmp_path, copy):
+    for name in ("01_a.py", copy):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match=copy):
+        notebooks.chapters(tmp_path)
 
 
 def test_every_chapter_explains_its_parameters_and_accepts_its_own_listing(tmp_path, capsys):

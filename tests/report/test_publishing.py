@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ from report_support import CHAPTERS, ROOT, contents
 
 from mixedbook import InputError
 from mixedbook.report import build
-from mixedbook.report.publishing import check_writable, publish
+from mixedbook.report.publishing import MANIFEST, check_writable, publish
 
 
 def put(out, **files):
@@ -59,11 +60,44 @@ def test_unusable_folder_is_refused_before_anything_runs(tmp_path):
         tmp_path: "Will not overwrite",
         tmp_path / "report.pdf" / "below": "not a folder",
         ROOT / "reports": "tracked by git",
+        ROOT / "reports" / "example": "tracked by git",
     }
     for out, message in refusals.items():
         with pytest.raises(InputError, match=message):
             build(["card"], {"card": {"run": "1 / 0"}}, out, folder=CHAPTERS, cache=tmp_path)
 
 
-def test_committed_report_can_be_replaced_in_a_fresh_clone():
-    check_writable(ROOT / "reports", [path.name for path in ROOT.glob("reports/[!.]*.*")])
+@pytest.fixture
+def tracked(tmp_path):
+    (tmp_path / "src" / "mixedbook").mkdir(parents=True)
+    put(tmp_path / "reports", report="1", notebook="1")
+    return tmp_path / "reports"
+
+
+def test_edited_file_in_the_tracked_folder_is_kept_aside(tracked, capsys):
+    for version in ("1", "2"):
+        (tracked / "notebook").write_text(f"mine {version}")
+        check_writable(tracked, ["report", "notebook"])
+        put(tracked, report="1", notebook="1")
+        assert f"replaced-{version}: notebook\n" in capsys.readouterr().err
+    assert (tracked / "notebook").read_text() == "1"
+    kept = sorted(tracked.glob("replaced-*/notebook"))
+    assert [path.read_text() for path in kept] == ["mine 1", "mine 2"]
+
+
+@pytest.mark.parametrize("manifest", [None, "<<<<<<< HEAD", '{"report": "0", "notebook": "0"}'])
+def test_tracked_folder_is_rebuilt_whatever_became_of_its_checksums(tracked, manifest):
+    (tracked / MANIFEST).unlink()
+    if manifest:
+        (tracked / MANIFEST).write_text(manifest)
+    put(tracked, report="2", notebook="1")
+    put(tracked, report="3", notebook="3")
+    assert (tracked / "report").read_text() == "3"
+    [kept] = tracked.glob("replaced-*")
+    assert contents(kept).keys() == {".gitignore", "report"}
+
+
+def test_builds_at_once_take_turns(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: put(tmp_path, a=str(n), b=str(n)), range(64)))
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()

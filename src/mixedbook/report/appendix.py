@@ -12,7 +12,7 @@ from mixedbook.display.formats import MISSING, count, number
 from mixedbook.display.output import block
 from mixedbook.display.records import WRITE_UPS
 from mixedbook.display.templates import Text, fill, join, printable
-from mixedbook.report.blocks import Block, as_text, of_kind
+from mixedbook.report.blocks import Block, as_text, imports, of_kind
 from mixedbook.report.document import Part
 from mixedbook.report.front import quoted
 from mixedbook.report.jobs import Job
@@ -65,7 +65,8 @@ def appendix(jobs: list[Job], chapters: list[Part]) -> Part:
         _heading(2, "Parameters and seeds"),
     ]
     for job, chapter in zip(jobs, chapters, strict=True):
-        blocks += _parameters(job, Text((f"Parameters of @ch-{chapter.name}.",)))
+        caption = Text((f"Parameters of @ch-{chapter.name}.",))
+        blocks += _parameters(job, caption, imports(chapter.blocks))
     if data := list(_data(jobs)):
         blocks += [_heading(2, "Data"), *data]
     blocks += [_heading(2, "Software"), _software()]
@@ -143,7 +144,7 @@ def _departures(chapters: list[Part]) -> Iterator[Block]:
             yield block("prose", text=join(items, "\n"))
 
 
-def _parameters(job: Job, caption: Text) -> list[Block]:
+def _parameters(job: Job, caption: Text, imported: Sequence[str] = ()) -> list[Block]:
     def shown(name: str) -> Text:
         value = job.values[name]
         typed = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -154,7 +155,11 @@ def _parameters(job: Job, caption: Text) -> list[Block]:
         [Text(("`", name, "`")), shown(name), parameter.meaning]
         for name, parameter in job.notebook.parameters.items()
     ]
-    note = "† Changed from the default." if job.changed and job.notebook.number else ""
+    notes = [Text(("† Changed from the default.",))] if job.changed and job.notebook.number else []
+    if imported:
+        statements = join((Text(("`", line, "`")) for line in imported), "; ")
+        notes.append(fill("The code begins: {{statements}}.", {"statements": statements}))
+    note = join(notes, " ") if notes else ""
     name = f"parameters-{job.notebook.name}"
     return [_table(name, caption, ["Name", "Value", "Meaning"], rows, note=note)] if rows else []
 

@@ -13,20 +13,20 @@ from mixedbook.report.execution import BuildError
 Block = dict[str, Any]
 
 _SETUP_TAGS = {"parameters", "injected-parameters"}
+_IMPORT = ast.Import | ast.ImportFrom
 _FENCE_OR_HEADING = re.compile(r"^```.*?^```|^(#{1,4}) +([^\n]+)$", re.MULTILINE | re.DOTALL)
 
 
 def read_blocks(name: str, executed: bytes) -> list[Block]:
     blocks: list[Block] = []
-    cells = json.loads(executed)["cells"]
-    tags = [set(cell["metadata"].get("tags", [])) for cell in cells]
-    last_setup = max((i for i, found in enumerate(tags) if found & _SETUP_TAGS), default=-1)
-    for index, cell in enumerate(cells):
+    for index, cell in enumerate(json.loads(executed)["cells"]):
+        tags = set(cell["metadata"].get("tags", []))
         if cell["cell_type"] == "markdown":
             blocks += _split_at_headings(Text((cell["source"],)))
         elif cell["cell_type"] == "code":
-            if "prose" not in tags[index] and (code := _without_book_calls(cell["source"])):
-                _append_code(blocks, printable(code), is_setup=index <= last_setup)
+            if "prose" not in tags and (code := _without_book_calls(cell["source"])):
+                is_setup = bool(tags & _SETUP_TAGS) or _only_imports(code)
+                _append_code(blocks, printable(code), is_setup)
             blocks += _outputs(cell["outputs"], f"{name}, cell {index + 1}")
     return blocks
 
@@ -38,6 +38,19 @@ def of_kind(blocks: list[Block], kind: str) -> list[Block]:
 def as_text(encoded: Any) -> Text:
     """The `Text` for what a block holds."""
     return Text(tuple(encoded["parts"]) if isinstance(encoded, dict) else ("", encoded, ""))
+
+
+def imports(blocks: list[Block]) -> list[str]:
+    """The statements of the cells that only import, each on one line."""
+    trees = [ast.parse(code["source"]) for code in of_kind(blocks, "code") if code["setup"]]
+    return [ast.unparse(line) for tree in trees for line in tree.body if isinstance(line, _IMPORT)]
+
+
+def _only_imports(source: str) -> bool:
+    try:
+        return all(isinstance(line, _IMPORT) for line in ast.parse(source).body)
+    except SyntaxError:  # IPython's own syntax
+        return False
 
 
 def _append_code(blocks: list[Block], code: str, is_setup: bool) -> None:

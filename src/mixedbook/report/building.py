@@ -10,11 +10,10 @@ from mixedbook.report import notebooks
 from mixedbook.report.cache import DEFAULT_FOLDER, Cache, job_key
 from mixedbook.report.execution import reopenable
 from mixedbook.report.jobs import Job, prepare
-from mixedbook.report.publishing import check_writable, publish
+from mixedbook.report.publishing import EXAMPLE, REPORTS, check_writable, is_in_clone, publish
 from mixedbook.report.scheduling import run, run_all
 from mixedbook.report.software import digest
 
-REPORTS = Path("reports")
 _OUTPUTS = ["report.html", "report.pdf", "results.json"]
 
 
@@ -59,7 +58,8 @@ def build(
 
         files = book_files(jobs, executed, numbers) | _notebook_files(jobs, executed)
         store.put("whole-report", key, files)
-    publish(out, files, ignored_by_git=not is_standard)
+    # Any other folder may later get a run on the user's data, even if this one has none.
+    publish(out, files, ignored_by_git=not (is_standard and out.name == REPORTS.name))
     return out
 
 
@@ -83,8 +83,13 @@ def run_notebook(
 
     files = article_files(job, outcome.notebook, _numbers(notebooks.chapters(path.parent)))
     files |= _notebook_files([job], [outcome.notebook])
-    publish(out, files, ignored_by_git=True)
+    publish(out, files, ignored_by_git=not is_in_clone(out, EXAMPLE))
     return dict(json.loads(files["results.json"]))
+
+
+def folder_named(name: str) -> Path:
+    """Where a run goes that is named after its parameter file: never to a tracked folder."""
+    return REPORTS / (f"{name}-run" if name.lower() in (EXAMPLE.name, ".", "..") else name)
 
 
 def _numbers(chapters: dict[str, notebooks.Notebook]) -> dict[str, str]:
@@ -93,10 +98,10 @@ def _numbers(chapters: dict[str, notebooks.Notebook]) -> dict[str, str]:
 
 def _checked_folder(out: str | Path, jobs: list[Job], is_standard: bool) -> Path:
     out = Path(out).expanduser()
-    if not is_standard and notebooks.CHECKOUT and out.resolve() == notebooks.CHECKOUT / REPORTS:
-        raise InputError(
-            f"{out} is tracked by git and holds the full default report. Choose another --out."
-        )
+    is_example = not any(job.files or job.notebook.number for job in jobs)
+    for folder, belongs in ((REPORTS, is_standard), (EXAMPLE, is_example)):
+        if is_in_clone(out, folder) and not belongs:
+            raise InputError(f"{out} is tracked by git, for another report. Choose another --out.")
     check_writable(out, _OUTPUTS + [f"{job.notebook.stem}.ipynb" for job in jobs])
     return out
 

@@ -9,16 +9,21 @@ from platformdirs import user_cache_path
 
 from mixedbook.report.jobs import Job
 from mixedbook.report.notebooks import CHECKOUT
-from mixedbook.report.publishing import staged
+from mixedbook.report.publishing import check_folder, staged
 from mixedbook.report.software import digest, software_key
 
-DEFAULT_FOLDER = CHECKOUT / "build" / "cache" if CHECKOUT else user_cache_path("mixedbook")
+DEFAULT_FOLDER = (
+    CHECKOUT / "build" / "cache"
+    if CHECKOUT and os.access(CHECKOUT, os.W_OK)
+    else user_cache_path("mixedbook")
+)
 _ENTRIES_PER_NAME = 8
 
 
 class Cache:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.expanduser()
+        check_folder(self.folder, "--cache")
 
     def get(self, name: str, key: str) -> dict[str, bytes] | None:
         entry = self.folder / name / f"{key}.zip"

@@ -99,10 +99,13 @@ def execute(
 
 
 def reopenable(job: Job, executed: bytes) -> bytes:
-    """The executed notebook with full paths to its input files, so that it runs anywhere."""
-    if not job.files:
-        return executed
+    """The executed notebook for Jupyter: references in words, and full paths to its inputs."""
+    from mixedbook.display.templates import Text
+
     notebook = json.loads(executed)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "markdown":
+            cell["source"] = Text((cell["source"],))._repr_markdown_()
     _write_parameters(notebook, job.changed_with_full_paths)
     return _dumps(notebook)
 

@@ -23,7 +23,7 @@ class Notebook:
 
     @classmethod
     def read(cls, path: Path) -> "Notebook":
-        return cls(path.stem, path.read_text(encoding="utf-8"))
+        return cls(path.stem, path.read_text(encoding="utf-8-sig"))
 
     @property
     def name(self) -> str:
@@ -51,8 +51,18 @@ class Notebook:
 
 
 def chapters(folder: Path = FOLDER) -> dict[str, Notebook]:
-    notebooks = [Notebook.read(path) for path in sorted(folder.glob("[0-9][0-9]_*.py"))]
-    return {notebook.name: notebook for notebook in notebooks}
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    found: dict[str, Notebook] = {}
+    for notebook in map(Notebook.read, sorted(folder.glob("[0-9][0-9]_*.py"))):
+        if not notebook.name.isidentifier() or notebook.name in ("front", "appendix"):
+            raise InputError(
+                f"Rename {notebook.stem}.py, or move it out of {folder}. A chapter's name is "
+                "letters, digits and underscores, and neither 'front' nor 'appendix'."
+            )
+        if (other := found.setdefault(notebook.name, notebook)) is not notebook:
+            raise InputError(f"{other.stem}.py and {notebook.stem}.py need different names.")
+    return found
 
 
 def find(name: str, among: dict[str, Notebook]) -> Notebook:

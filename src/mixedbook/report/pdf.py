@@ -17,6 +17,7 @@ from mixedbook.report.panels import panels
 
 _TEMPLATE = Path(__file__).with_name("templates") / "report.typ"
 _ROWS_KEPT_TOGETHER = 16
+_NO_SUSPECTS = b"/Suspects false"
 
 
 def render(document: Document) -> bytes:
@@ -43,9 +44,11 @@ def render(document: Document) -> bytes:
             font_paths=sorted({str(face.path.parent) for face in fonts.FACES + fonts.FALLBACKS}),
         )
         try:
-            return bytes(typst.compile(source.encode(), root=empty, font_paths=available))  # type: ignore[type-var]
+            pdf = bytes(typst.compile(source.encode(), root=empty, font_paths=available))  # type: ignore[type-var]
         except typst.TypstError as error:
             raise BuildError(f"The PDF could not be typeset: {error.diagnostic:.1500}") from None
+    # The entry only states the default, but poppler takes it for an error. Offsets must not move.
+    return pdf.replace(_NO_SUSPECTS, b" " * len(_NO_SUSPECTS), 1)
 
 
 def _part(part: Part, document: Document) -> str:
@@ -56,6 +59,8 @@ def _part(part: Part, document: Document) -> str:
 
 
 def _blocks(part: Part, document: Document) -> Iterator[str]:
+    shows_code = document.is_book and not part.compact
+    parameters = document.parts[-1].labels.get(f"tbl-parameters-{part.name}")
     for block in part.blocks:
         number = typst_string(block.get("number", ""))
         label = f" <{block['anchor']}>" if "anchor" in block else ""
@@ -67,7 +72,11 @@ def _blocks(part: Part, document: Document) -> Iterator[str]:
                 yield _call("section", level, number, _text(block["title"])) + label
             case "prose":
                 yield block["text"]["typst"]
-            case "code" if document.is_book and not part.compact:
+            case "code" if shows_code and block["setup"] and parameters:
+                yield _call(
+                    "setup", f"<{parameters['anchor']}>", typst_string(parameters["number"])
+                )
+            case "code" if shows_code:
                 yield _call("listing", typst_string(block["source"]))
             case "output":
                 yield _call("printed", typst_string(block["source"]))
@@ -83,10 +92,8 @@ def _blocks(part: Part, document: Document) -> Iterator[str]:
             case "figure":
                 picture = typst_string(block["svg"]), typst_string(block["alt"])
                 caption = _text(block["caption"])
-                yield (
-                    _call("plot", number, *picture, f"{min(block['width'], 1):.1%}", caption)
-                    + label
-                )
+                plot = _call("plot", number, *picture, f"{min(block['width'], 1):.1%}", caption)
+                yield _call("floating", f"<{part.name}>", f"[{plot}{label}]")
             case "table":
                 yield _table(block, number, split=not part.compact) + label
             case "page_break":

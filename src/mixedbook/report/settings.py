@@ -1,5 +1,7 @@
 """Parameter values as users give them: in a YAML file, and as `chapter.name=value`."""
 
+import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ from mixedbook.report.notebooks import Notebook, find
 from mixedbook.report.sources import is_bundled
 
 Settings = dict[str, dict[str, Any]]
+
+# YAML allows only plain spaces here, but editors put tabs and web pages no-break spaces.
+_LAYOUT = re.compile(r"^[ \t\xa0]+|(?<=:)[ \t\xa0]+|[ \t\xa0]+(?=#|\r?$)", re.MULTILINE)
 
 
 class _Loader(yaml.BaseLoader):
@@ -29,13 +34,8 @@ class _Loader(yaml.BaseLoader):
 
 def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
     """Paths in the file are relative to the file."""
-    try:
-        content = yaml.load(path.read_bytes(), _Loader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise InputError(f"{path} is not UTF-8 text.") from None
+    path = path.expanduser()
+    content = _parsed(path) or {}
 
     def beside_file(name: str) -> str:
         file = path.parent / Path(name).expanduser()
@@ -46,16 +46,35 @@ def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
         raise InputError(f"{path} must hold chapters, each with its parameters indented below it.")
     settings: Settings = {}
     for chapter, values in content.items():
+        if chapter not in chapters and values and not isinstance(values, dict):
+            raise InputError(f"{path}: indent '{chapter}:' below the name of its chapter.")
         notebook = find(chapter, chapters)
         if not isinstance(values or {}, dict):
             raise InputError(f"{path}: indent 'name: value' lines below '{chapter}:'.")
         for name, given in (values or {}).items():
             parameter = notebook.parameter(name)
-            value = parameter.check(parameter.interpret(given), f"{chapter}.{name}")
+            read = parameter.parse if isinstance(given, str) else parameter.interpret
+            value = parameter.check(read(given), f"{chapter}.{name}")
             if parameter.is_data and value is not None:
                 value = with_path(value, beside_file)
             settings.setdefault(chapter, {})[name] = value
     return settings
+
+
+def _parsed(path: Path) -> Any:
+    saved = path.read_bytes()
+    try:
+        text = saved.decode(json.detect_encoding(saved))
+        text = _LAYOUT.sub(lambda gap: " " * len(gap[0].expandtabs()), text)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        fault = ", ".join(filter(None, [error.context, error.problem]))
+        if isinstance(error, yaml.scanner.ScannerError):
+            fault += ". Put a value with backticks, backslashes or colons in single quotes"
+        raise InputError(f"{path}, line {line}: {fault}.") from None
+    except (UnicodeError, yaml.YAMLError):
+        raise InputError(f"{path} is not UTF-8 text.") from None
 
 
 def read_assignments(assignments: Iterable[str], chapters: dict[str, Notebook]) -> Settings:

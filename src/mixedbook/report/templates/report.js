@@ -13,6 +13,15 @@ fold.addEventListener("click", () => {
   fold.textContent = open ? "Hide all code" : "Show all code";
 });
 
+// On a phone a whole plot fits only with small type. The class does nothing on a wider screen.
+for (const plot of document.querySelectorAll(".plot")) {
+  plot.addEventListener("click", (event) => {
+    const share = (event.clientX - plot.getBoundingClientRect().left) / plot.clientWidth;
+    plot.classList.toggle("enlarged");
+    plot.scrollLeft = share * (plot.scrollWidth - plot.clientWidth);
+  });
+}
+
 const reading = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
     const entry = contents.querySelector(`li[data-part="${target.dataset.part}"]`);

@@ -14,6 +14,12 @@
   }
 })
 
+// A figure floats, so that no page ends early, but never to above the title of its part.
+#let floating(title, body) = context {
+  let could-rise = here().page() == locate(title).page() and here().position().y < 150mm
+  place(if could-rise { bottom } else { auto }, float: true, clearance: 1.7em, body)
+}
+
 #let running-head(title) = context {
   let page = here().page()
   let chapters = query(heading.where(level: 1)).filter(h => h.location().page() <= page)
@@ -134,6 +140,10 @@
   text(size: 9.2pt, par(justify: false, leading: 0.58em, raw(source, lang: "python", theme: code-theme))),
 )
 
+#let setup(target, number) = par(text(font: sans, size: 9pt, fill: muted)[
+  The parameters and imports of this chapter's code are in #link(target)[Table~#number].
+])
+
 #let printed(source) = block(
   width: 100%, inset: (left: 7pt, y: 3pt), stroke: (left: 1pt + rule),
   text(size: 9.2pt, par(justify: false, leading: 0.58em, raw(source))),
@@ -162,6 +172,7 @@
 }
 
 #let plot(number, svg, alt, width, body) = block(width: 100%, breakable: false, spacing: 1.5em, {
+  set align(left)
   align(center, layout(room => {
     let picture = image.with(bytes(svg), format: "svg", alt: alt)
     let natural = measure(picture(width: room.width * width))
