@@ -8,9 +8,8 @@
 #
 # No regression holds every cause of its outcome. What is left out gives each person, plot
 # or clinic its own baseline: a *random intercept*. What happens to a slope, and to its
-# confidence interval, if we take no notice? This chapter finds out by simulation, where
-# the truth is known. The answer is different for linear and logistic regression, and
-# different again when several rows share an intercept.
+# confidence interval, if we take no notice? We find out by simulation, where the truth is
+# known.
 
 # %%
 from functools import cache
@@ -24,8 +23,7 @@ from mixedbook import book, plots
 
 # %% tags=["parameters"]
 seed = 0  # Of the random numbers [0, inf)
-# Data sets for each setting. The costlier studies take a share of them [10, 1000000]
-replicates = 2000
+replicates = 2000  # Data sets for each setting; fewer in costly studies [10, 1000000]
 n = 100  # Rows in a data set [30, 100000]
 intercept = -1.0  # The mean intercept [-3, 3]
 slope = 1.0  # The true slope [-3, 3]
@@ -43,80 +41,34 @@ binary_groups = 50  # Groups in the logistic study of clusters [10, 5000]
 group_size = 10  # Rows in each group [2, 500]
 cluster_sds = [0.5, 1.0, 2.0]  # SDs of the groups' intercepts [0, 8]
 
-# %% [markdown]
-# ## The model
-#
-# Row $i$ has a standard normal predictor $x_i$ and an intercept of its own, which we do
-# not see. Its *linear predictor* is
-
-# %%
-book.equation(
-    "predictor",
-    r"""\eta_i = \beta_0 + \sigma u_i + \beta_1 x_i, \qquad
-    u_i \sim N(0, 1) \text{, independent of } x_i.""",
-)
-
-# %% [markdown]
-# A measured outcome is $y_i = \eta_i + \varepsilon_i$, with standard normal noise. A binary
-# outcome is one with probability $\operatorname{expit}(\eta_i) = 1/(1 + e^{-\eta_i})$. The
-# function below draws either kind, for many data sets at once. To average over $u$ we sum
-# over a fine grid, weighted by the normal density.
-
-
-# %%
-def draw(rng, replicates, sd, n=n, binary=True):
-    x, u = rng.normal(size=(2, replicates, n))
-    eta = intercept + sd * u + slope * x
-    y = rng.random(x.shape) < expit(eta) if binary else rng.normal(eta)
-    return {"x": x, "y": y}
-
-
-grid = np.linspace(-7, 7, 141)
-mass = softmax(-(grid**2) / 2)
-
-
-def averaged(eta, sd):
-    return expit(eta[:, None] + sd * grid) @ mass
-
-
 # %% tags=["prose"]
 largest = max(sds)
 rng, xs = np.random.default_rng(seed), np.linspace(-3, 3, 61)
-one = draw(rng, 1, largest)
-seen = pd.Series(one["y"][0] * 1.0, one["x"][0]).head(100)
-typical = intercept + slope * xs
-book.prose(
-    """
-    @fig-raw shows one binary data set, with
-    $\\beta_0 = {{intercept:g}}$, $\\beta_1 = {{slope:g}}$ and $\\sigma = {{largest:g}}$. Each
-    row follows its own curve, but is seen at a single point of it.
-    """
-)
+baselines, seen_at = rng.normal(intercept, largest, 60), rng.normal(size=60).clip(-3, 3)
+own_curves = pd.DataFrame(expit(baselines + slope * xs[:, None]), xs)
+outcomes = rng.random(60) < expit(baselines + slope * seen_at)
+summaries = {
+    "Typical person": expit(intercept + slope * xs),
+    "Mean of the curves": own_curves.mean(axis=1),
+}
 book.figure(
     "raw",
     plots.curves(
-        pd.DataFrame(
-            {
-                "Typical row, u = 0": expit(typical),
-                "Average row": averaged(typical, largest),
-            },
-            xs,
-        ),
+        pd.DataFrame(summaries, xs),
         "x",
         "P(y = 1)",
         colours=["conditional", "marginal"],
-        marks={"Outcomes": seen[abs(seen.index) < 3]},
-        behind=pd.DataFrame(
-            expit(typical[:, None] + largest * rng.normal(size=30)), xs
-        ),
+        marks={"Outcomes": pd.Series(outcomes * 1.0, seen_at)},
+        behind=own_curves,
     ),
-    """Binary outcomes from @eq-predictor. The faint lines are the probabilities for 30
-    random intercepts.""",
-    alt="Zeros and ones against x, over logistic curves for single rows and their mean.",
+    r"""Sixty people whose risks (faint curves) share a slope of {{slope:g}} on the logit
+    scale, and have intercepts with an SD of {{largest:g}}. We see only one outcome from
+    each. Which curve will a regression find: the typical person's, or the mean?""",
+    alt="Zeros and ones against x, over logistic curves for single people and their mean.",
 )
 
 HEADERS = {
-    "sd": r"$\sigma$",
+    "sd": r"$\tau$",
     "p": "$p$",
     "h2": "$h^2$",
     "method": "Fit",
@@ -125,7 +77,7 @@ HEADERS = {
     "model_se": "Reported SE",
     "coverage": "Coverage",
 }
-LABELS = {"sd": "σ", "p": "p", "h2": "h²"}
+LABELS = {"sd": "τ", "p": "p", "h2": "h²"}
 
 
 def with_error(table, name):
@@ -133,7 +85,7 @@ def with_error(table, name):
     return [f"{book.number(x, '.3f')} ({book.number(e, '.3f')})" for x, e in pairs]
 
 
-def tabulate(name, study, keys, caption, extra=None, random=False):
+def tabulate(name, study, keys, caption, extra=None, random=False, **values):
     table = study.table
     shown = table[[*keys, "estimate"]].assign(
         Bias=with_error(table, "bias"),
@@ -147,10 +99,12 @@ def tabulate(name, study, keys, caption, extra=None, random=False):
         shown.drop(columns=["estimate", "Bias"] * random).set_index(keys),
         caption,
         headers=HEADERS | ({"empirical_se": "SD of error"} if random else {}),
-        formats=dict.fromkeys(["estimate", "empirical_se", "model_se"], ".3f")
+        formats=dict.fromkeys(["estimate", "empirical_se", "model_se", "Target"], ".3f")
+        | dict.fromkeys(["SD of z", "Mean z"], ".2f")
         | dict.fromkeys(LABELS, "g"),
         note="{{size}} Monte Carlo standard errors are in brackets.",
         size=study.note,
+        **values,
     )
     book.record(**{name.replace("-", "_"): table})
 
@@ -165,33 +119,65 @@ def draw_study(name, study, key, caption, show="estimate"):
     )
 
 
-def falls_short(table):
-    """The rows whose coverage is three Monte Carlo SEs or more below 95%."""
-    return table[table["coverage"] < 0.95 - 3 * np.sqrt(0.95 * 0.05 / table["used"])]
+def is_off(table):
+    """Whether each row's coverage is three Monte Carlo SEs or more from 95%."""
+    return abs(table["coverage"] - 0.95) > 3 * np.sqrt(0.95 * 0.05 / table["used"])
 
 
-def coverage_in_words(table, key):
-    short = falls_short(table)
-    if table["coverage"].nunique() == 1:
-        return book.text(
-            "Coverage is {{share:.0%}}, {{how}}clearly below 95%.",
-            share=table["coverage"].iloc[0],
-            how="not " * short.empty,
+def coverage_along(table, key):
+    """The rest of a sentence that begins with "Coverage"."""
+    table = table.sort_values(key)
+    off, shares = is_off(table).to_numpy(), table["coverage"]
+    at = [book.text(HEADERS[key][:-1] + " = {{x:g}}$", x=x) for x in table[key]]
+    if shares.nunique() == 1:
+        template = "is {{first:.0%}}"
+    elif not off.any():
+        template = "stays between {{least:.1%}} and {{most:.1%}}"
+    elif shares.argmin() < len(table) - 1:
+        template = "ranges from {{most:.0%}} down to {{least:.0%}} at {{worst}}"
+    elif off[0]:
+        template = "falls from {{first:.0%}} at {{start}} to {{least:.0%}} at {{worst}}"
+    else:
+        template = (
+            "is {{kept:.0%}} at {{sound}}, and falls to {{least:.0%}} at {{worst}}"
         )
-    if short.empty:
-        ends = book.interval([table["coverage"].min(), table["coverage"].max()], ".1%")
-        return book.text(
-            "Coverage runs from {{ends}}, and is nowhere clearly below 95%.", ends=ends
-        )
-    worst = short.loc[short["coverage"].idxmin()]
     return book.text(
-        """Coverage is clearly below 95% in {{count}} of {{settings}}, and falls to
-        {{worst[coverage]:.0%}} at {{symbol}} = {{value:g}}.""",
-        count=len(short),
-        settings=book.count(len(table), "setting"),
-        symbol=book.text(HEADERS[key]),
-        value=worst[key],
+        template,
+        first=shares.iloc[0],
+        least=shares.min(),
+        most=shares.max(),
+        start=at[0],
+        kept=shares.iloc[off.argmax() - 1],
+        sound=at[off.argmax() - 1],
+        worst=at[shares.argmin()],
     )
+
+
+# %% [markdown]
+# ## The model
+#
+# Row $i$ has a standard normal predictor $x_i$ and an intercept of its own, $\beta_0 + u_i$,
+# which we do not see (@fig-raw). Its *linear predictor* is
+
+# %%
+book.equation(
+    "predictor",
+    r"""\eta_i = \beta_0 + u_i + \beta_1 x_i, \qquad
+    u_i \sim N(0, \tau^2) \text{ independently of } x_i.""",
+)
+
+# %% [markdown]
+# A measured outcome is $y_i = \eta_i + \varepsilon_i$, with standard normal noise. A binary
+# outcome is one with probability $\operatorname{expit}(\eta_i) = 1/(1 + e^{-\eta_i})$. This
+# function draws either kind, for many data sets at once; `sd` is $\tau$.
+
+
+# %%
+def draw(rng, replicates, sd, n=n, binary=True):
+    x, z = rng.normal(size=(2, replicates, n))
+    eta = intercept + sd * z + slope * x
+    y = rng.random(x.shape) < expit(eta) if binary else rng.normal(eta)
+    return {"x": x, "y": y}
 
 
 # %% [markdown]
@@ -204,7 +190,7 @@ def coverage_in_words(table, key):
 book.equation(
     "linear",
     r"""y_i = \beta_0 + \beta_1 x_i + e_i, \qquad
-    e_i = \sigma u_i + \varepsilon_i \sim N(0,\ \sigma^2 + 1).""",
+    e_i = u_i + \varepsilon_i \sim N(0,\ \tau^2 + 1).""",
 )
 
 # %% [markdown]
@@ -221,11 +207,14 @@ linear = mb.run_study(draw, "y ~ x", settings, truth, replicates, seed)
 # %% tags=["prose"]
 book.prose(
     """
-    In @tbl-linear, the *actual* standard error is the SD of the estimates over the data
+    We take $\\beta_0 = {{intercept:g}}$, $\\beta_1 = {{slope:g}}$ and $n = {{n:,}}$ rows. In
+    @tbl-linear, the *actual* standard error is the SD of the estimates over the data
     sets, and the *reported* one is what the fits claim (their root mean square).
-    {{verdict}}
+    Coverage {{coverage}}{{verdict}}.
     """,
-    verdict=coverage_in_words(linear.table, "sd"),
+    coverage=coverage_along(linear.table, "sd"),
+    verdict=": within simulation error, the intervals keep their promise"
+    * (not is_off(linear.table).any()),
 )
 tabulate(
     "linear",
@@ -237,9 +226,9 @@ draw_study(
     "linear",
     linear,
     "sd",
-    """Least squares. Above: the estimates, with a line at the true slope. Below: up to 100
-    of the 95% intervals, less the true slope, at even ranks of their estimate. Blue ones
-    cover the truth and orange ones miss.""",
+    """Least squares. Each panel has up to 40 of the 95% intervals, spread evenly through the
+    ranking of their estimates, and a histogram of all the estimates. The line is the true
+    slope, and orange intervals miss it.""",
 )
 
 # %% [markdown]
@@ -255,17 +244,25 @@ logistic = mb.run_study(draw, logit, {"sd": sds}, truth, replicates, seed)
 
 # %% tags=["prose"]
 last, last_linear = (s.table.loc[s.table["sd"].idxmax()] for s in (logistic, linear))
+wider, logistic_wider = (
+    s.table["model_se"][np.argmax(sds)] / s.table["model_se"][np.argmin(sds)]
+    for s in (linear, logistic)
+)
 book.prose(
     """
-    {{verdict}} At $\\sigma = {{largest:g}}$ the estimates average {{last[estimate]:.2f}}
-    where the true slope is {{slope:g}} (@tbl-logistic). The reported standard error there
-    is {{last[model_se]:.2f}}, against {{first:.2f}} at $\\sigma = {{smallest:g}}$; that of
-    least squares went from {{first_linear:.2f}} to {{last_linear[model_se]:.2f}}.
+    Now coverage {{coverage}} (@tbl-logistic). At the largest $\\tau$ the estimates
+    average {{last[estimate]:.2f}}, for a true slope of {{slope:g}}. {{widths}}
     """,
-    verdict=coverage_in_words(logistic.table, "sd"),
-    smallest=min(sds),
-    first=logistic.table["model_se"][np.argmin(sds)],
-    first_linear=linear.table["model_se"][np.argmin(sds)],
+    coverage=coverage_along(logistic.table, "sd"),
+    widths=book.text(
+        """Least squares answered the hidden intercept by widening its intervals
+        {{wider:.1f}}-fold across @fig-linear. The logistic intervals of @fig-logistic
+        {{change}}."""
+        * bool(wider > 1.2),
+        change="do not widen at all"
+        if logistic_wider < 1
+        else f"widen {logistic_wider:.1f}-fold",
+    ),
 )
 tabulate(
     "logistic",
@@ -277,20 +274,34 @@ draw_study("logistic", logistic, "sd", "Logistic regression, laid out as @fig-li
 
 # %% [markdown]
 # ## Why: the target moves
-#
-# It is tempting to conclude that the logistic standard errors are too small. They are
-# not: compare the actual and reported columns of @tbl-logistic. The fit is estimating
-# something else. Since $u$ is unseen, the probability that the data can show is the
-# average over it, and an average of shifted S-curves is flatter than any one of them
-# (@fig-raw). The logistic curve is close to a normal distribution function, for which
-# the average has a closed form. That gives
+
+# %% tags=["prose"]
+honesty = logistic.table["model_se"] / logistic.table["empirical_se"]
+book.prose(
+    """
+    An interval can fail by being too short, or by being aimed at the wrong value. In
+    @tbl-logistic the reported standard errors are {{ends}} of the actual ones. {{verdict}}
+    """,
+    ends=book.join(
+        dict.fromkeys(f"{x:.0%}" for x in honesty.agg(["min", "max"])), " to "
+    ),
+    verdict="So the fault is in the aim: the fit is estimating something else."
+    if is_off(logistic.table).any()
+    and honesty[logistic.table["coverage"].idxmin()] > 0.85
+    else "What of the aim?",
+)
+
+# %% [markdown]
+# Since $u$ is unseen, the probability that the data can show is the average over it, and
+# an average of shifted S-curves is flatter than any one of them. The logistic curve is
+# close to a normal distribution function, for which the average has a closed form:
 
 # %%
 book.equation(
     "attenuation",
-    r"""P(y = 1 \mid x) = \operatorname{E}_u \operatorname{expit}(\beta_0 + \sigma u +
+    r"""P(y = 1 \mid x) = \operatorname{E}_u \operatorname{expit}(\beta_0 + u +
     \beta_1 x) \approx \operatorname{expit}\left(
-    \frac{\beta_0 + \beta_1 x}{\sqrt{1 + 0.346\,\sigma^2}} \right),""",
+    \frac{\beta_0 + \beta_1 x}{\sqrt{1 + 0.346\,\tau^2}} \right),""",
 )
 
 # %% [markdown]
@@ -300,16 +311,25 @@ book.equation(
 # *attenuated*: shrunk towards zero. This is not confounding, as $u$ is independent of
 # $x$. Averaging probabilities simply does not preserve an odds ratio.
 #
-# We can find the target exactly, by fitting the model to the whole population: every $x$
-# on the grid, with its averaged probability as the response and its density as weight.
-
+# We can find the target exactly, by *quadrature*: a sum over a fine grid, weighted by the
+# normal density. One such sum averages over $u$. Another stands for the whole population
+# of $x$, to which we fit the model, with the averaged probability as the response.
 
 # %%
+grid = np.linspace(-7, 7, 141)
+mass = softmax(-(grid**2) / 2)  # The normal density, scaled to sum to one
+
+
+def averaged(eta, sd):
+    return expit(eta[..., None] + sd * grid) @ mass
+
+
 def target(sd):
     population = {"x": grid, "y": averaged(intercept + slope * grid, sd), "w": mass}
     return mb.glm("y ~ x", population, "quasibinomial", weights="w").params["x"]
 
 
+# %%
 moved = pd.DataFrame({"sd": sds, "exact": [target(sd) for sd in sds]})
 moved["approximate"] = slope / np.sqrt(1 + 0.346 * moved["sd"] ** 2)
 fits = logistic.estimates.query("se > 0")
@@ -324,11 +344,11 @@ moved["coverage_mcse"] = np.sqrt(
 )
 book.prose(
     """
-    @tbl-target judges the same intervals against that target. {{verdict}} Any gap between
-    the target and the mean estimate, beyond chance, is the usual small-sample bias of
-    logistic regression, which is away from zero.
+    Judged against that target, the coverage of the very same intervals {{coverage}}
+    (@tbl-target). Where the mean estimate lies beyond the target by more than chance, that
+    is the usual small-sample bias of logistic regression, which is away from zero.
     """,
-    verdict=coverage_in_words(moved, "sd"),
+    coverage=coverage_along(moved, "sd"),
 )
 book.table(
     "target",
@@ -343,20 +363,20 @@ book.record(target=moved)
 
 # %% [markdown]
 # Not every link behaves so. With a log link the average factorises, because
-# $\operatorname{E} e^{\sigma u} = e^{\sigma^2/2}$:
+# $\operatorname{E} e^{u} = e^{\tau^2/2}$:
 
 # %%
 book.equation(
     "log-link",
-    r"""\operatorname{E}_u\, e^{\beta_0 + \sigma u + \beta_1 x}
-    = e^{(\beta_0 + \sigma^2/2) + \beta_1 x}.""",
+    r"""\operatorname{E}_u\, e^{\beta_0 + u + \beta_1 x}
+    = e^{(\beta_0 + \tau^2/2) + \beta_1 x}.""",
 )
 
 
 # %%
 def counts(rng, replicates):
-    x, u = rng.normal(size=(2, replicates, 10 * n))
-    return {"x": x, "y": rng.poisson(np.exp(intercept + 0.5 * u + slope * x))}
+    x, z = rng.normal(size=(2, replicates, 10 * n))
+    return {"x": x, "y": rng.poisson(np.exp(intercept + 0.5 * z + slope * x))}
 
 
 poisson = mb.Model("y ~ x", family="poisson")
@@ -364,20 +384,22 @@ shifted = {"Intercept": intercept + 0.5**2 / 2, "x": slope}
 log_link = mb.run_study(counts, poisson, None, shifted, replicates // 2, seed)
 
 # %% tags=["prose"]
-means = log_link.table.set_index("term")
 book.prose(
     """
-    Only the intercept moves. With $\\sigma = 0.5$ it should be {{shifted[Intercept]:.3f}},
-    and in Poisson fits to {{rows:,}} rows it averages {{a[estimate]:.3f}} (Monte Carlo SE
-    {{a[bias_mcse]:.3f}}). The slopes average {{b[estimate]:.3f}} ({{b[bias_mcse]:.3f}}).
-    The hidden intercept shows instead as extra variance, so here it is the standard errors
-    that need mending (@ch-poisson): coverage is {{b[coverage]:.0%}}. {{log_link.note}}
-    """,
-    rows=10 * n,
-    a=means.loc["Intercept"],
-    b=means.loc["x"],
+    Only the intercept moves (@tbl-log-link). Here the hidden intercept shows as extra
+    variance, which Poisson standard errors ignore, so it is they that need mending
+    (@ch-poisson).
+    """
 )
-book.record(log_link=log_link.table)
+tabulate(
+    "log-link",
+    log_link,
+    ["term"],
+    r"""Poisson regression on {{rows:,}} rows with $\tau = 0.5$, judged against the
+    coefficients of @eq-log-link.""",
+    extra={"Target": list(shifted.values())},
+    rows=10 * n,
+)
 
 # %% [markdown]
 # ## Omitted causes
@@ -385,7 +407,7 @@ book.record(log_link=log_link.table)
 # A random intercept need not be anything exotic. Suppose that the outcome has $p$
 # independent standard normal causes with the same slope, and that we fit only the first,
 # as a genome-wide association study fits one variant at a time. The other $p - 1$ add up
-# to a random intercept with $\sigma = \left|\beta_1\right| \sqrt{p - 1}$.
+# to a random intercept with $\tau = \left|\beta_1\right| \sqrt{p - 1}$.
 
 
 # %%
@@ -401,17 +423,17 @@ targets = [target(abs(slope) * np.sqrt(p - 1)) for p in predictors]
 # %% tags=["prose"]
 book.prose(
     """
-    {{verdict}} The last column of @tbl-polygenic is the population-averaged slope for that
-    $\\sigma$, found as before.
+    Coverage of the true slope {{coverage}}. Compare the mean estimates in @tbl-polygenic
+    with its last column, the population-averaged slope for that $\\tau$.
     """,
-    verdict=coverage_in_words(omitted.table, "p"),
+    coverage=coverage_along(omitted.table, "p"),
 )
 tabulate(
     "polygenic",
     omitted,
     ["p"],
     "Logistic regression on one of $p$ causes, each with a slope of {{slope:g}}.",
-    extra={"Target": [book.number(value, ".3f") for value in targets]},
+    extra={"Target": targets},
 )
 draw_study("polygenic", omitted, "p", "One of $p$ causes, laid out as @fig-linear.")
 
@@ -427,30 +449,36 @@ draw_study("polygenic", omitted, "p", "One of $p$ causes, laid out as @fig-linea
 book.equation("heritability", r"\nu = \frac{\pi^2}{3}\,\frac{h^2}{1 - h^2}.")
 
 # %% [markdown]
-# The variant under study has a standardised genotype $x$, drawn once, and an effect
-# $\beta_1 \sim N(0, \tau^2)$, drawn afresh for each data set. The rest of the genome is
-# a random intercept with $\sigma^2 = \nu - \tau^2$. First let the variant hold a fixed
-# share of the genetic variance, and then let $\tau^2$ itself be fixed.
-
+# Half of the people carry one copy of the variant, a quarter none and a quarter two; $x$ is
+# that count, standardised. Its effect $\beta_1 \sim N(0, \omega^2)$ is drawn afresh for each
+# data set. The rest of the genome is a random intercept with $\tau^2 = \nu - \omega^2$.
+# People are independent, so the cases of each genotype are a binomial count with the
+# `averaged` risk, and a study of any size is three rows.
 
 # %%
-genotype = np.random.default_rng(seed).normal(size=genetic_n)
+genotype = np.sqrt(2) * np.array([-1, 0, 1])
+people = np.round(genetic_n * np.array([0.25, 0.5, 0.25])).astype(int)
 
 
 def variant(rng, replicates, h2, share=None):
     nu = np.pi**2 / 3 * h2 / (1 - h2)
-    tau2 = share * nu if share else variant_variance
-    effect = rng.normal(0, np.sqrt(tau2), replicates)
-    eta = rng.normal(intercept, np.sqrt(nu - tau2), (replicates, genetic_n))
-    eta += effect[:, None] * genotype
-    return {"x": genotype, "y": rng.random(eta.shape) < expit(eta)}, {"x": effect}
+    omega2 = share * nu if share else variant_variance
+    effect = rng.normal(0, np.sqrt(omega2), replicates)
+    risk = averaged(intercept + np.outer(effect, genotype), np.sqrt(nu - omega2))
+    cases = rng.binomial(people, risk)
+    return {"x": genotype, "y": cases / people, "people": people}, {"x": effect}
 
+
+# %% [markdown]
+# First let the variant hold a fixed share of the genetic variance, and then let $\omega^2$
+# itself be fixed.
 
 # %%
+grouped = mb.Model("y ~ x", family="binomial", weights="people")
 half, settings = replicates // 2, {"h2": heritabilities}
 shared = settings | {"share": variant_share}
-by_share = mb.run_study(variant, logit, shared, replicates=half, seed=seed)
-by_variance = mb.run_study(variant, logit, settings, replicates=half, seed=seed)
+by_share = mb.run_study(variant, grouped, shared, replicates=half, seed=seed)
+by_variance = mb.run_study(variant, grouped, settings, replicates=half, seed=seed)
 z_spread = [
     (fits["estimate"] / fits["se"]).groupby(fits["setting"]).std()
     for fits in (by_share.estimates, by_variance.estimates)
@@ -462,40 +490,44 @@ book.prose(
     """
     Effects of both signs are shrunk towards zero, so the errors average out, but each
     interval is still aimed at the wrong value. A larger study makes that worse: the
-    intervals narrow and the target stays put. In @tbl-genetic-share the variant's
-    share is {{share:g}}%. {{verdict}}
+    intervals narrow and the target stays put. When the variant's share is
+    {{share:g}}%, coverage {{coverage}} (@tbl-genetic-share).
     """,
     share=100 * variant_share,
-    verdict=coverage_in_words(by_share.table, "h2"),
+    coverage=coverage_along(by_share.table, "h2"),
 )
 tabulate(
     "genetic-share",
     by_share,
     ["h2"],
     "A variant with a fixed share of the genetic variance, in {{genetic_n:,}} people.",
-    extra={"SD of z": z_spread[0].round(2)},
+    extra={"SD of z": z_spread[0]},
     random=True,
 )
 draw_study(
     "genetic-share",
     by_share,
     "h2",
-    "A fixed share. The histograms are of the estimate less the true effect.",
+    """A fixed share. Each data set has its own true effect, so that is subtracted. Positive
+    effects are underestimated and negative ones overestimated, so intervals can miss on
+    both sides.""",
     show="error",
 )
 book.prose(
     """
     There the effects grow with $h^2$, which mixes two changes. Fixing
-    $\\tau^2 = {{variant_variance:g}}$ leaves only the background to grow
-    (@tbl-genetic-variance). {{verdict}} The statistic $z = \\hat\\beta_1 / \\mathrm{SE}$
-    would have an SD of one if no variant had an effect. Here its SD is {{start:.1f}} at
-    $h^2 = {{h_low:g}}$ and {{end:.1f}} at {{h_high:g}}. {{moral}}
+    $\\omega^2 = {{variant_variance:g}}$ leaves only the background to grow, and
+    then coverage {{coverage}} (@tbl-genetic-variance). The statistic
+    $z = \\hat\\beta_1 / \\mathrm{SE}$ would have an SD of one if no variant had an effect.
+    Here its SD is {{spreads}}. {{moral}}
     """,
-    verdict=coverage_in_words(by_variance.table, "h2"),
-    start=z_spread[1][low],
-    end=z_spread[1][high],
-    h_low=heritabilities[low],
-    h_high=heritabilities[high],
+    coverage=coverage_along(by_variance.table, "h2"),
+    spreads=[
+        book.text(
+            "{{sd:.1f}} at $h^2 = {{h2:g}}$", sd=z_spread[1][k], h2=heritabilities[k]
+        )
+        for k in dict.fromkeys([low, high])
+    ],
     moral="The same effect is harder to detect against a noisier background."
     * bool(z_spread[1][high] < z_spread[1][low]),
 )
@@ -504,25 +536,25 @@ tabulate(
     by_variance,
     ["h2"],
     "A variant whose effect has variance {{variant_variance:g}}, in {{genetic_n:,}} people.",
-    extra={"SD of z": z_spread[1].round(2)},
+    extra={"SD of z": z_spread[1]},
     random=True,
 )
 draw_study(
     "genetic-variance",
     by_variance,
     "h2",
-    "A fixed variance. The histograms are of $z$.",
+    "A fixed variance. The histograms are of $z$, on the right-hand scale.",
     show="z",
 )
 book.record(z_spread={"share": z_spread[0].tolist(), "variance": z_spread[1].tolist()})
 
 # %% [markdown]
-# ## If we knew σ
+# ## If we knew τ
 #
 # To aim at the conditional slope, the likelihood must allow for the intercept. The right
 # way is to average each row's likelihood over $u$, and then take the log. A tempting
 # short cut is to *stack* $m$ copies of the data, give each row a random offset
-# $\sigma u$ and a weight $1/m$, and fit an ordinary logistic regression. But that takes
+# drawn like $u$ and a weight $1/m$, and fit an ordinary logistic regression. But that takes
 # the log first:
 
 # %%
@@ -533,8 +565,10 @@ book.equation(
 )
 
 # %% [markdown]
-# The integrated likelihood is that of a binary regression whose curve is `averaged`, and a
-# few steps of Fisher scoring maximise it.
+# The integrated likelihood is that of a binary regression whose curve is `averaged`, not
+# `expit`. We tabulate that curve and its derivative, and maximise by *Fisher scoring*:
+# each step is the gradient times the inverse of the expected information, which at the
+# end is also the covariance of the estimates.
 
 
 # %%
@@ -545,13 +579,15 @@ def curve(sd):
     return eta, p, np.gradient(p, eta)
 
 
+# %%
 def integrated(data, sd):
     X, y = np.column_stack([np.ones(len(data)), data["x"]]), data["y"].to_numpy()
     beta, (eta, *values) = np.zeros(2), curve(sd)
     for _ in range(50):
         p, rise = (np.interp(X @ beta, eta, value) for value in values)
         cov = np.linalg.inv(X.T * rise**2 / (p * (1 - p)) @ X)
-        beta += (step := cov @ X.T @ ((y - p) * rise / (p * (1 - p))))
+        step = cov @ X.T @ ((y - p) * rise / (p * (1 - p)))
+        beta += step
         if abs(step).max() < 1e-7:
             llf = np.log(np.where(y, p, 1 - p)).sum()
             return {"x": (beta[1], np.sqrt(cov[1, 1])), "llf": llf}
@@ -560,8 +596,9 @@ def integrated(data, sd):
 
 # %% [markdown]
 # The stacked sum has the gradient $\sum_i x_i (y_i - \operatorname{E}_u p_i)$, whose mean is
-# zero at the truth, so it aims at the right slope too. But it is not the log-likelihood of
-# any model for the data. Its curvature is the information that we would have if we knew
+# zero at the truth. Apart from weights, that is the integrated gradient too, so with many
+# copies the two estimates nearly coincide. But the stacked sum is not the log-likelihood
+# of any model for the data. Its curvature is the information that we would have if we knew
 # every $u_i$, which is more than we have.
 
 
@@ -583,23 +620,23 @@ ways = check.table.set_index("method")
 naive, piled, right = (ways.loc[name] for name in methods)
 book.prose(
     """
-    In @tbl-likelihoods the stacked fit's slopes average {{piled[estimate]:.2f}} and the
-    integrated fit's {{right[estimate]:.2f}}, against the naive {{naive[estimate]:.2f}}.
-    The stacked fit reports a standard error of {{piled[model_se]:.2f}} where its actual
-    one is {{piled[empirical_se]:.2f}}, and covers {{piled[coverage]:.0%}} of the time. The
-    integrated fit covers {{right[coverage]:.0%}}. {{verdict}}
+    For a conditional slope of {{slope:g}}, the naive fits of @tbl-likelihoods average
+    {{naive[estimate]:.2f}}, the stacked ones {{piled[estimate]:.2f}} and the integrated
+    ones {{right[estimate]:.2f}}. {{verdict}} reports a standard error of
+    {{piled[model_se]:.2f}} where its actual one is {{piled[empirical_se]:.2f}}. Its
+    intervals cover {{piled[coverage]:.0%}} of the time, and the integrated fit's
+    {{right[coverage]:.0%}}.
 
-    Does the naive fit overstate the *evidence* for an effect? A p-value depends on $z$
-    alone, and so does a Bayes factor once its prior is put on the scale of the slope being
-    estimated. By @eq-attenuation, integrating multiplies the slope and its standard error
-    by nearly the same factor. The mean $z$ is {{z[naive]:.2f}} for the naive fit and
-    {{z[integrated]:.2f}} for the integrated one. {{inflated}}
+    Does the naive fit overstate the *evidence* for an effect? By @eq-attenuation,
+    integrating multiplies the slope and its standard error by nearly the same factor, which
+    leaves $z$ and the p-value as they were. The mean $z$ is {{z[naive]:.2f}} for the naive
+    fit and {{z[integrated]:.2f}} for the integrated one. {{inflated}} A Bayes factor
+    depends on $z$ and on the width of the prior in standard errors, so it too is unchanged,
+    provided that the naive fit's prior is attenuated like its slope.
     """,
-    verdict="Stacking's intervals are too narrow."
-    * bool(
-        "stacked" in falls_short(ways).index
-        and piled["model_se"] < piled["empirical_se"]
-    ),
+    verdict="But stacking is too sure of itself: it"
+    if is_off(ways)["stacked"] and piled["model_se"] < piled["empirical_se"]
+    else "The stacked fit",
     inflated=book.text(
         "Only stacking inflates it, to {{z[stacked]:.2f}}."
         if abs(z["stacked"]) > 1.1 * max(abs(z["naive"]), abs(z["integrated"]), 1)
@@ -610,19 +647,19 @@ tabulate(
     "likelihoods",
     check,
     ["method"],
-    """Three fits to {{check_n:,}} rows with $\\sigma = {{check_sd:g}}$ and a slope of
+    """Three fits to {{check_n:,}} rows with $\\tau = {{check_sd:g}}$ and a slope of
     {{slope:g}}. The stacked fit has $m = {{copies}}$.""",
-    extra={"Mean z": z.to_numpy().round(2)},
+    extra={"Mean z": z.to_numpy()},
 )
 book.record(mean_z=z)
 
 # %% [markdown]
-# ## The data cannot tell us σ
+# ## The data cannot tell us τ
 #
-# The integrated fit was handed the true $\sigma$. Could it estimate $\sigma$ too?
-# @eq-attenuation says not: the data see $\beta$ and $\sigma$ almost wholly through the
-# ratio $\beta / \sqrt{1 + 0.346\sigma^2}$. We fit one data set at each of many values of
-# $\sigma$, which traces the *profile* log-likelihood.
+# The integrated fit was handed the true $\tau$. Could it estimate $\tau$ too?
+# @eq-attenuation says not: the data see $\beta$ and $\tau$ almost wholly through the
+# ratio $\beta / \sqrt{1 + 0.346\tau^2}$. We fit one data set at each of many values of
+# $\tau$, which traces the *profile* log-likelihood.
 
 # %%
 sample = draw(np.random.default_rng(seed), 1, check_sd, check_n)
@@ -634,11 +671,11 @@ profile -= profile.max()
 # %% tags=["prose"]
 book.prose(
     """
-    A 95% interval for $\\sigma$ holds every value whose log-likelihood is within 1.92 of
-    the best. From $\\sigma = 0$ to 8 it changes by {{drop:.2g}} (@fig-profile), {{verdict}}
+    A 95% interval for $\\tau$ holds every value whose log-likelihood is within 1.92 of
+    the best. From $\\tau = 0$ to 8 it changes by {{drop:.2g}} (@fig-profile), {{verdict}}
     Meanwhile the estimated slope goes from {{start:.2f}} to {{end:.2f}}. With one binary
     outcome for each intercept, the conditional slope is a matter of assumption. To learn
-    $\\sigma$ we need several outcomes that share an intercept.
+    $\\tau$ we need several outcomes that share an intercept.
     """,
     drop=-profile.min(),
     verdict="so the interval holds them all."
@@ -651,12 +688,12 @@ book.figure(
     "profile",
     plots.curves(
         pd.DataFrame({"Profile": profile, "95% limit": -1.92}),
-        "Assumed σ",
+        "Assumed τ",
         "Relative log-likelihood",
         colours=["mixed", "data"],
     ),
-    """The profile log-likelihood of $\\sigma$ from {{check_n:,}} rows whose true
-    $\\sigma$ is {{check_sd:g}}.""",
+    """The profile log-likelihood of $\\tau$ from {{check_n:,}} rows whose true
+    $\\tau$ is {{check_sd:g}}.""",
     alt="The profile stays within {{drop:.2g}} of its maximum.",
     drop=-profile.min(),
 )
@@ -666,23 +703,26 @@ book.record(profile_drop=-profile.min())
 # ## When rows share an intercept
 #
 # In practice intercepts belong to groups: the visits of a patient, the pupils of a school.
-# Let row $i$ of group $j$ have
+# Let row $j$ of group $i$ have
 
 # %%
-book.equation("clusters", r"\eta_{ij} = \beta_0 + \sigma u_j + \beta_1 x_j.")
+book.equation(
+    "clusters",
+    r"\eta_{ij} = \beta_0 + u_i + \beta_1 x_i, \qquad u_i \sim N(0, \tau^2).",
+)
 
 # %% [markdown]
 # The predictor now belongs to the group too, as a treatment does when whole clinics are
 # assigned to it. A shared intercept correlates a group's errors, so its rows carry less
 # information than least squares supposes. A *mixed model*, `y ~ x + (1 | group)`,
-# estimates $\sigma$ along with the slope.
+# estimates $\tau$ along with the slope.
 
 
 # %%
 def clustered(rng, replicates, sd, groups, binary=False):
     group = np.repeat(np.arange(groups), group_size)
-    x, u = rng.normal(size=(2, replicates, groups))[..., group]
-    eta = intercept + sd * u + slope * x
+    x, z = rng.normal(size=(2, replicates, groups))[..., group]
+    eta = intercept + sd * z + slope * x
     y = rng.random(x.shape) < expit(eta) if binary else rng.normal(eta)
     return {"group": group, "x": x, "y": y}
 
@@ -696,29 +736,31 @@ two_se = clusters.summary(critical=2).query("method == 'LMM'")["coverage"].mean(
 ols, lmm = (clusters.table.query("method == @name") for name in ("OLS", "LMM"))
 book.prose(
     """
-    Least squares is still unbiased, but its standard error treats {{rows:,}} rows as
-    independent. {{naive}} The linear mixed model (LMM) uses a $t$ interval with
-    Satterthwaite's degrees of freedom, here about the number of groups less two.
-    {{mixed}} With ±2 standard errors in place of $t$, it would cover {{two_se:.0%}} on
-    average.
+    With groups of equal size, ordinary least squares (OLS) and the linear mixed model (LMM)
+    give the very same unbiased estimate (@tbl-clusters). They differ in what they claim
+    for it. OLS counts {{rows:,}} independent rows, and its coverage {{naive}}. The LMM in
+    effect counts {{groups:,}} groups, and uses a $t$ interval with Satterthwaite's degrees
+    of freedom, here about {{df}}. Its coverage {{mixed}}. With ±2 standard errors in place
+    of $t$, it would average {{two_se:.0%}}.
     """,
     rows=groups * group_size,
-    naive=coverage_in_words(ols, "sd"),
-    mixed=coverage_in_words(lmm, "sd"),
+    df=groups - 2,
+    naive=coverage_along(ols, "sd"),
+    mixed=coverage_along(lmm, "sd"),
 )
 tabulate(
     "clusters",
     clusters,
     ["sd", "method"],
     """{{groups:,}} groups of {{group_size}} measured outcomes. A singular fit has estimated
-    $\\sigma$ as zero; it is valid, and is kept.""",
+    $\\tau$ as zero; it is valid, and is kept.""",
 )
 draw_study("clusters", clusters, "sd", "Shared intercepts, laid out as @fig-linear.")
 
 # %% [markdown]
 # With a binary outcome, the plain fit is open to both faults: the wrong target and too small
 # a standard error. A *generalised* linear mixed model (GLMM) maximises the integrated
-# likelihood of @eq-likelihoods group by group, over $\sigma$ as well.
+# likelihood of @eq-likelihoods group by group, over $\tau$ as well.
 
 # %%
 methods = {"GLM": logit, "GLMM": mb.Model("y ~ x + (1 | group)", family="binomial")}
@@ -732,10 +774,11 @@ glm, glmm = (
 )
 book.prose(
     """
-    At $\\sigma = {{widest:g}}$ the plain fit's slopes average {{glm[estimate]:.2f}} and its
+    At $\\tau = {{widest:g}}$ the plain fit's slopes average {{glm[estimate]:.2f}} and its
     intervals cover {{glm[coverage]:.0%}} of the time (@tbl-binary-clusters). The GLMM's
-    average {{glmm[estimate]:.2f}}, for a conditional slope of {{slope:g}}, and cover
-    {{glmm[coverage]:.0%}}. The rest of this report is about fitting and reading such models.
+    slopes average {{glmm[estimate]:.2f}}, for a conditional slope of {{slope:g}}, and its
+    intervals cover {{glmm[coverage]:.0%}}. The rest of this report is about fitting and
+    reading such models.
     """
 )
 tabulate(
@@ -756,8 +799,8 @@ book.finding(
     {{slope:g}} cover it {{last_linear[coverage]:.0%}} of the time in linear regression and
     {{last[coverage]:.0%}} in logistic regression, which estimates the population-averaged
     slope ({{aim:.2f}}). When groups of {{group_size}} rows share an intercept of SD
-    {{worst[sd]:g}}, least squares covers {{worst[coverage]:.0%}} and a mixed model
-    {{mended:.0%}}.
+    {{worst[sd]:g}}, least-squares intervals cover it {{worst[coverage]:.0%}} of the time, and
+    a mixed model's {{mended:.0%}}.
     """,
     aim=moved["exact"][np.argmax(sds)],
     mended=lmm.loc[lmm["sd"] == worst["sd"], "coverage"].iloc[0],
@@ -765,9 +808,9 @@ book.finding(
 book.callout(
     "What to do",
     """
-    - If each row has its own intercept, ordinary regression is sound. Read a logistic slope
-      as population-averaged, and expect it to grow when you add a strong predictor, even
-      one that is no confounder.
+    - If each row has its own intercept, linear and logistic regression are sound. Read a
+      logistic slope as population-averaged, and expect it to grow when you add a strong
+      predictor, even one that is no confounder.
     - Do not compare odds ratios between studies or models that leave out different causes.
     - If rows share an intercept, put the groups in the model, and use $t$ intervals when
       the groups are few.
@@ -864,9 +907,13 @@ for name, mean, se, coverage, one_draw in [
         "Mean {{name}} slope", row["estimate"], mean, mc_se=row["bias_mcse"], **common
     )
     book.reference(
-        "Its reported SE", row["model_se"], se, mc_se=row["model_se_mcse"], **common
+        "Reported SE of the {{name}} slope",
+        row["model_se"],
+        se,
+        mc_se=row["model_se_mcse"],
+        **common,
     )
-    compare_coverage("Its coverage", row, coverage, CHECK)
+    compare_coverage(f"Coverage of the {name} fit", row, coverage, CHECK)
     for column, printed in zip(["estimate", "se"], one_draw, strict=False):
         book.reference(
             "Mean {{name}} {{what}}, beside the source's one draw",
@@ -881,7 +928,7 @@ CLUSTERS = ["groups", "group_size"]
 for sd, expected in {0.5: ".75", 1: ".58", 2: ".47"}.items():
     if sd in cluster_sds:
         at = cluster_sds.index(sd)
-        label = book.text(r"Clusters, $\sigma$ = {{sd:g}}: coverage of")
+        label = book.text(r"Clusters, $\tau$ = {{sd:g}}: coverage of")
         compare_coverage(
             book.join([label, "OLS"], " "), ols.iloc[at], expected, CLUSTERS
         )
@@ -907,5 +954,7 @@ for text in [
     """It uses 100 replicates (50 for genetics) and ±2 standard errors. We use more, with
     Monte Carlo errors and the fits' own 95% intervals; the comparisons here use ±2. It never
     simulates rows that share an intercept, which we add (@tbl-clusters).""",
+    """Its genotype is a normal variable. Ours takes the three values of a real one, with the
+    same variance, so that a study reduces to three binomial counts.""",
 ]:
     book.departure("random_intercepts", text)

@@ -24,18 +24,18 @@ seed = 0  # Of the random numbers [0, inf)
 replicates = 1000  # Simulated studies for each design [10, 1000000]
 target = 0.8  # The power to be reached (0, 1)
 alpha = 0.05  # The level of the two-sided test (0, 0.5)
+most_groups = 200  # A search for the groups needed stops here [4, 100000]
 data: book.Data = "sleepstudy"  # The pilot study's table
 formula = "Reaction ~ Days + (Days | Subject)"  # Its model
-# Its family {gaussian, binomial, poisson, negative_binomial, gamma}
-family = "gaussian"
+family = "gaussian"  # Family {gaussian, binomial, poisson, negative_binomial, gamma}
 term: str | None = None  # The coefficient to be tested; by default the last
 effect: float | None = None  # Its size; by default half the pilot's estimate
 factor: str | None = None  # The factor whose groups are counted, if some are crossed
-pilot_groups = [8, 12, 16, 20, 28]  # Numbers of groups to try [3, 100000]
+pilot_groups = [8, 12, 16, 20, 28]  # Numbers of groups to plot [3, 100000]
 pilot_sizes = [4, 10]  # Group sizes to try [1, 100000]
 difference = 0.4  # In the trial, the difference between arms, in SDs [-10, 10]
 icc = 0.1  # In the trial, the correlation within a clinic [0, 0.99]
-clinics = [10, 20, 30, 40, 60]  # Numbers of clinics to try [4, 100000]
+clinics = [10, 20, 30, 40, 60]  # Numbers of clinics to plot [4, 100000]
 patients = [5, 10, 20, 50]  # Numbers of patients in each [2, 100000]
 clinic_cost = 20.0  # The cost of opening a clinic, counted in patients [0, inf)
 risks = [0.3, 0.18]  # A typical clinic's risk in the control and treated arms (0, 1)
@@ -54,7 +54,7 @@ table = mb.load(data)
 pilot = mb.glmer(formula, table, family).refit(reml=True)  # REML if Gaussian
 term = term or pilot.params.index[-1]
 estimate = pilot.contrast({term: 1}).iloc[0]
-effect = float(f"{estimate['estimate'] / 2:.2g}") if effect is None else effect
+effect = estimate["estimate"] / 2 if effect is None else effect
 
 # %% tags=["prose"]
 if len(risks) != 2:
@@ -65,8 +65,11 @@ book.prose(
     """
     Our pilot has {{pilot.nobs:,}} rows (@fig-pilot), and the model `{{formula}}`. It puts
     the coefficient of `{{term}}` at {{estimate[estimate]}}{{scale}} (95% $t$ interval
-    {{ends}}). Suppose that the next study should be able to detect {{effect:g}}.
+    {{ends}}). Suppose that the next study should be able to detect {{effect}}{{why}}.
+    {{notes}}
     """,
+    why=", half as much" * bool(effect == estimate["estimate"] / 2),
+    notes=book.join(pilot.notes, " "),
     scale="" if family == "gaussian" else f" on the {pilot.link} scale",
     ends=book.interval(estimate[["lower", "upper"]]),
 )
@@ -86,50 +89,54 @@ book.figure(
 # %%
 book.equation("mcse", r"\sqrt{\hat\pi (1 - \hat\pi) / R}.")
 
+# %% [markdown]
+# Given numbers of groups, `mb.power` simulates each. Given a `target`, it searches for the
+# fewest that reach it, from four up, choosing each number from the result of the last.
+
 # %%
 options = {"replicates": replicates, "seed": seed, "alpha": alpha}
-planned = mb.power(
-    pilot, term, pilot_groups, pilot_sizes, effect, factor=factor, **options
-)
-smallest = planned.smallest(target)
+search = {"groups": most_groups, "target": target, **options}
+plan = {"sizes": pilot_sizes, "effect": effect, "factor": factor}
+planned = mb.power(pilot, term, groups=pilot_groups, **plan, **options)
+pilot_needs = mb.power(pilot, term, **plan, **search).needed()
 
 
 # %% tags=["prose"]
-def in_words(design, result, groups, units, which="with the fewest patients"):
-    if design is None:
-        return book.text(
-            "No design tried reaches a power of {{target:.0%}}; the best has {{best:.0%}}.",
-            best=result.table["power"].max(),
-        )
-    return book.text(
-        """Of the designs tried that reach a power of {{target:.0%}}, the one {{which}} has
-        {{design[groups]:,}} {{groups}} with {{design[size]:,}} {{units}} each (power
-        {{design[power]:.0%}}, 95% Monte Carlo interval {{ends}}).""",
-        ends=book.interval([design["lower"], design["upper"]], ".0%"),
+def what_it_takes(needs, effect, groups, units):
+    """The rest of a sentence such as "A power of 80% takes"."""
+    if not effect:
+        return "an effect other than zero"
+    if needs.empty:
+        return book.text("more than {{most_groups:,}} {{groups}}")
+    ends = needs.iloc[[0, -1]].drop_duplicates().to_dict("records")
+    first = book.text(
+        "{{e[groups]:,}} {{groups}} of {{e[size]:,}} {{units}}", e=ends[0]
     )
+    others = [book.text("{{e[groups]:,}} of {{e[size]:,}}", e=e) for e in ends[1:]]
+    return book.join([first, *others], ", or ")
 
 
 book.prose(
     """
-    @fig-pilot-power has the result. {{answer}} Every design keeps the pilot's mix of
-    predictors, so a larger group is measured more densely over the same range, not for longer.
+    To reach a power of {{target:.0%}}, the next study needs {{answer}}
+    (@fig-pilot-power). Every design keeps the pilot's mix of predictors: a larger group has
+    more of the same values, not a longer follow-up.
     """,
-    answer=in_words(
-        smallest,
-        planned,
-        book.text("groups of `{{planned.factor}}`"),
-        "rows" if planned.unit == "rows" else book.text("groups of `{{planned.unit}}`"),
-        "with the fewest rows",
+    answer=what_it_takes(
+        pilot_needs,
+        effect,
+        book.text("groups (`{{planned.factor}}`)"),
+        "rows" if planned.unit == "rows" else book.text("groups (`{{planned.unit}}`)"),
     ),
 )
 book.figure(
     "pilot-power",
     plots.power(planned, target),
-    """Power to detect {{effect:g}} at level {{alpha:g}}, with 95% Monte Carlo bands. The
+    """Power to detect {{effect}} at level {{alpha:g}}, with 95% Monte Carlo bands. The
     horizontal line is the target. {{planned.note}}""",
     alt="Power against the number of groups, with a curve for each group size.",
 )
-book.record(pilot=planned.table, pilot_smallest=smallest)
+book.record(pilot=planned.table, pilot_needs=pilot_needs)
 
 # %% [markdown]
 # The bands show only the error of the simulation, which more replicates remove. The pilot's
@@ -146,11 +153,12 @@ leeway = boot.conf_int(0.2, "percentile").loc["statistic"] / pilot.bse[term] ** 
 # %% tags=["prose"]
 book.prose(
     """
-    Pilots like this one, drawn from the fitted model, would call for {{ends}} times as many
-    groups (the middle 80% of {{count}}; {{boot.counts[failed]}} failed).
+    In the middle 80% of {{count}} drawn from the fitted model, the same calculation would
+    call for {{ends}} times as many groups. ({{failed}} of the refits failed.)
     """,
     ends=book.interval(leeway, ".2f"),
-    count=book.count(len(boot.draws), "parametric bootstrap refit"),
+    count=book.count(len(boot.draws), "pilot"),
+    failed=boot.counts["failed"] or "None",
 )
 book.record(leeway=leeway)
 
@@ -158,13 +166,13 @@ book.record(leeway=leeway)
 # ## From stated effects and variances
 #
 # Without a pilot, we state the parameters. In a *cluster-randomised trial*, $k$ clinics of
-# $m$ patients are divided equally between two arms. Patient $i$ of clinic $j$ has
+# $m$ patients are divided equally between two arms. Patient $j$ of clinic $i$ has
 
 # %%
 book.equation(
     "trial",
-    r"""y_{ij} = \beta_0 + \beta_1 \text{treated}_j + u_j + \varepsilon_{ij}, \qquad
-    u_j \sim N(0, \rho), \quad \varepsilon_{ij} \sim N(0, 1 - \rho).""",
+    r"""y_{ij} = \beta_0 + \beta_1 \,\text{treated}_i + u_i + \varepsilon_{ij}, \qquad
+    u_i \sim N(0, \rho), \quad \varepsilon_{ij} \sim N(0, 1 - \rho).""",
 )
 
 # %% [markdown]
@@ -203,33 +211,31 @@ def exact_power(k, m):
     arms = 1 / (k // 2) + 1 / (k - k // 2)  # 4 / k when k is even
     shift = abs(difference) / np.sqrt(arms * (1 + (m - 1) * icc) / m)
     critical = special.stdtrit(k - 2, 1 - alpha / 2)
-    return 1 - special.ncfdtr(1, k - 2, shift**2, critical**2)
+    within = special.ncfdtr(1, k - 2, shift**2, critical**2)  # t² is an F
+    return 1 - np.nan_to_num(within)  # NaN when too small to compute
 
 
 rows = stated.table
-exact = exact_power(rows["groups"], rows["size"]).fillna(1)
-gap = rows["power"] - exact
+exact = exact_power(rows["groups"], rows["size"])
 
 # %% tags=["prose"]
 exact_mcse = np.sqrt((exact * (1 - exact)).clip(1 / replicates) / replicates)
-apart = abs(gap) > 3 * exact_mcse
 book.prose(
     """
-    In @fig-stated the simulation and the formula differ by at most {{most:.3f}}.
-    {{verdict}} They need not agree exactly where singular fits are common. When the clinic
-    means happen to vary less than chance predicts, the mixed model estimates their variance
-    as zero, and its test is then not the one on the means.
+    In @fig-stated the simulation is within two Monte Carlo standard errors of the formula
+    for {{near}} of {{designs}}{{by_chance}}. The two
+    tests are the same unless the fit is *singular*: when the clinic means vary less than
+    their patients' noise predicts, the mixed model puts the clinics' variance at zero, and
+    tends to reject a little less often than the formula says.
     """,
-    most=abs(gap).max(),
-    verdict=book.text(
-        "They are within three Monte Carlo standard errors in {{near}} of the {{all}}.",
-        near=int((~apart).sum()),
-        all=book.count(len(rows), "design"),
-    ),
+    near=int((abs(rows["power"] - exact) <= 2 * exact_mcse).sum()),
+    designs=book.count(len(rows), "design"),
+    by_chance=f", where chance alone would give about {0.95 * len(rows):.0f}"
+    * (len(rows) > 10),
 )
 book.figure(
     "stated",
-    plots.power(stated, target, exact),
+    plots.power(stated, target, exact, unit="patients"),
     """Power of the trial for a difference of {{difference:g}} SDs and an ICC of {{icc:g}},
     with 95% Monte Carlo bands. Crosses are from @eq-design-effect. {{stated.note}}""",
     alt="Simulated power against the number of clinics, beside the closed form.",
@@ -257,60 +263,71 @@ for position, row in rows[rows["singular"] < 0.01 * replicates][::4].iterrows():
 book.equation("best-size", r"m = \sqrt{c\,(1 - \rho) / \rho}.")
 
 # %%
-fewest = stated.smallest(target)
-cheapest = stated.smallest(target, group_cost=clinic_cost)
+sized = mb.power(trial, "treated", sizes=patients, **search)
+needs = sized.needed()
+cheapest = sized.smallest(group_cost=clinic_cost)
+even = np.arange(4, most_groups + 1, 2)
+by_formula = {
+    m: min(even[exact_power(even, m) >= target], default=None) for m in patients
+}
 
 # %% tags=["prose"]
 book.prose(
-    "{{a}} {{b}} {{best}}",
-    a=in_words(fewest, stated, "clinics", "patients"),
-    b=""
-    if cheapest is None
-    else book.text(
-        """With $c = {{clinic_cost:g}}$ the cheapest has {{cheapest[groups]:,}} clinics of
-        {{cheapest[size]:,}} (power {{cheapest[power]:.0%}})."""
+    """
+    A power of {{target:.0%}} takes {{answer}} (@tbl-sizes). Suppose that $c = {{clinic_cost:g}}$.
+    {{cheap}} {{best}}
+    """,
+    answer=what_it_takes(needs, difference, "clinics", "patients"),
+    cheap=book.text(
+        """The cheapest design in the table has
+        {{cheapest[groups]:,}} clinics of {{cheapest[size]:,}}."""
+        * (len(needs) > 1)
     ),
     best=book.text(
-        "@eq-best-size gives $m = {{m:.0f}}$.",
+        """@eq-best-size puts the best size at {{m:.0f}}, and the cost changes slowly
+        near it.""",
         m=max(np.sqrt(clinic_cost * (1 - icc) / icc), 1),
     )
     if icc
     else book.text("With no correlation, @eq-best-size sets no limit on the size."),
 )
-enough = (
-    rows[rows["power"] >= target].groupby("size").first().reindex(rows["size"].unique())
-)
+enough = needs.set_index("size").reindex(rows["size"].unique())
 inflation = 1 + (enough.index.to_series() - 1) * icc
 book.table(
     "sizes",
     pd.DataFrame(
         {
             "Design effect": inflation,
-            "Worth, in patients": inflation.index / inflation,
+            "Worth": inflation.index / inflation,
             "Clinics": enough["groups"],
+            "By formula": pd.Series(by_formula, dtype=float),
             "Patients": enough["rows"],
             "Cost": enough["rows"] + clinic_cost * enough["groups"],
             "Power": enough["power"],
         }
     ).rename_axis("Clinic size"),
-    """What a clinic of each size is worth, and the fewest clinics among those tried that
-    reach a power of {{target:.0%}}.""",
-    formats={"Design effect": ".2f", "Worth, in patients": ".1f", "Power": ".2f"}
-    | dict.fromkeys(["Clinics", "Patients", "Cost"], ",.0f"),
-    note="A dash means that no number tried was enough."
-    * bool(enough.isna().any().any()),
+    """What a clinic of each size is worth in independent patients, and the fewest clinics
+    that reach a power of {{target:.0%}}, by simulation and by formula.""",
+    formats={"Design effect": ".2f", "Worth": ".1f", "Power": ".0%"}
+    | dict.fromkeys(["Clinics", "By formula", "Patients", "Cost"], ",.0f"),
+    note="""Each power has a Monte Carlo standard error of about {{mcse:.1%}}, so the search
+    can stop a little early or late. {{sized.note}} {{dash}}""",
+    mcse=np.sqrt(target * (1 - target) / replicates),
+    dash=f"A dash means that {most_groups:,} clinics are not enough."
+    * (len(needs) < len(enough) or None in by_formula.values()),
 )
+book.record(needs=needs.assign(by_formula=needs["size"].map(by_formula)))
 
 # %% [markdown]
 # ## A binary outcome
 #
-# Now let each patient have an event or not, with a logistic model for clinic $j$:
+# Now let each patient have an event or not, with a logistic model for clinic $i$:
 
 # %%
 book.equation(
     "binary",
-    r"""\operatorname{logit} p_j = \beta_0 + \beta_1 \text{treated}_j + u_j, \qquad
-    u_j \sim N(0, \sigma^2).""",
+    r"""\operatorname{logit} p_i = \beta_0 + \beta_1 \,\text{treated}_i + u_i, \qquad
+    u_i \sim N(0, \tau^2).""",
 )
 
 # %% [markdown]
@@ -327,18 +344,22 @@ binary_trial = mb.assume(
     between={"treated": [0, 1], "n": [risk_patients]},
 )
 binary = mb.power(binary_trial, "treated", groups=clinics, sizes=1, **options)
+binary_needs = mb.power(binary_trial, "treated", sizes=1, **search).needed()
 
 # %% tags=["prose"]
-needed = binary.smallest(target)
-if needed is not None:
-    needed["size"] = risk_patients
 book.prose(
     """
     Risks of {{risks[0]:.0%}} and {{risks[1]:.0%}} in a typical clinic make an odds ratio of
-    {{ratio:.2f}}. @fig-binary has the power for $\\sigma = {{risk_sd:g}}$. {{answer}}
+    {{ratio:.2f}}. With $\\tau = {{risk_sd:g}}$, the trial needs {{answer}} for a power of
+    {{target:.0%}} (@fig-binary).
     """,
     ratio=np.exp(treated - control),
-    answer=in_words(needed, binary, "clinics", "patients"),
+    answer=what_it_takes(
+        binary_needs.assign(size=risk_patients),
+        treated - control,
+        "clinics",
+        "patients",
+    ),
 )
 book.figure(
     "binary",
@@ -348,7 +369,7 @@ book.figure(
     significant.""",
     alt="Power of the binary trial against the number of clinics.",
 )
-book.record(binary=binary.table)
+book.record(binary=binary.table, binary_needs=binary_needs)
 
 # %% [markdown]
 # ## Does the test keep its level?
@@ -369,27 +390,33 @@ errors = {
     "LMM": null.table.set_index("groups"),
     "GLMM": binary_null.table.set_index("groups"),
 }
-limit = alpha + 3 * np.sqrt(alpha * (1 - alpha) / replicates)
-excessive = [
-    book.text("the {{name}} with {{counts}} clinics", name=name, counts=counts)
-    for name, rates in errors.items()
-    if (counts := rates.index[rates["power"] > limit].tolist())
-]
-every = pd.concat(errors)["power"]
+mcse = np.sqrt(alpha * (1 - alpha) / replicates)
+pooled_mcse = mcse / np.sqrt(len(null.table))
+pooled = {name: rates["power"].mean() for name, rates in errors.items()}
+verdicts = {
+    name: "which is within simulation error"
+    if abs(rate - alpha) <= 2 * pooled_mcse
+    else f"which is too {'often' if rate > alpha else 'seldom'}"
+    for name, rate in pooled.items()
+}
 book.prose(
     """
-    At a nominal {{percent:g}}%, the mixed models reject {{ends}} of the time
-    (@tbl-level). {{verdict}} With {{middle}} patients in each clinic, a test that ignored
-    the clinics would reject about {{ignoring:.0%}} of the time, however many there were.
-    The GLMM is the one to
-    watch when groups are few: it is fitted by maximum likelihood, which underestimates a
-    variance. The bootstrap test of `mb.compare` allows for that.
+    Over the designs of @tbl-level, at a nominal {{percent:g}}%, the linear mixed model (LMM)
+    rejects {{pooled[LMM]:.1%}} of the time, {{verdicts[LMM]}}. The logistic one (GLMM)
+    rejects {{pooled[GLMM]:.1%}} of the time, {{verdicts[GLMM]}}. Each rate has a Monte
+    Carlo standard error of {{pooled_mcse:.1%}}. {{excess}}
+
+    The GLMM is fitted by maximum likelihood, which underestimates the variance between
+    clinics, and so the standard error. The LMM corrects for that by REML. For a GLMM with
+    few groups, or a result near the threshold, use the bootstrap test,
+    `mb.compare(small, large, replicates=2000)`.
+
+    With {{middle}} patients in each clinic, a test of the measured outcome that ignored the
+    clinics would reject about {{ignoring:.0%}} of the time, however many there were.
     """,
     percent=100 * alpha,
-    ends=book.interval([every.min(), every.max()], ".1%"),
-    verdict=book.text("That is clearly too often for {{excessive}}.")
-    if excessive
-    else "None of these is three Monte Carlo standard errors too high.",
+    excess="So the GLMM's test is liberal here, and a little of its power is unearned."
+    * verdicts["GLMM"].endswith("often"),
 )
 book.table(
     "level",
@@ -401,10 +428,9 @@ book.table(
         }
     ).rename_axis("Clinics"),
     """Type I error of the $t$ tests in the two trials. At the nominal level its Monte Carlo
-    standard error is {{mcse:.3f}}.""",
-    formats={"LMM: error": ".3f", "GLMM: error": ".3f"},
+    standard error is {{mcse:.1%}}.""",
+    formats={"LMM: error": ".1%", "GLMM: error": ".1%"},
     note="LMM: {{null.note}} GLMM: {{binary_null.note}}",
-    mcse=(limit - alpha) / 3,
 )
 book.record(null=null.table, binary_null=binary_null.table)
 
@@ -416,11 +442,11 @@ largest = max(patients)
 book.finding(
     """
     With an intraclass correlation of {{icc:g}}, a clinic of {{largest}} patients is worth
-    {{worth:.1f}} independent ones. We simulated trials with a difference of
-    {{difference:g}} SDs. {{answer}}
+    {{worth:.1f}} independent ones. Detecting a difference of {{difference:g}} SDs with a
+    power of {{target:.0%}} takes {{answer}}.
     """,
     worth=largest / inflation[largest],
-    answer=in_words(fewest, stated, "clinics", "patients"),
+    answer=what_it_takes(needs, difference, "clinics", "patients"),
 )
 book.callout(
     "What to do",

@@ -23,9 +23,18 @@ def test_both_tests_are_near_their_level(built):
         assert pd.DataFrame(built["results"][name])["power"].between(0.025, 0.075).all()
 
 
-def test_the_pilot_names_the_smallest_design_that_is_enough(built):
-    enough = pd.DataFrame(built["results"]["pilot"]).query("power >= 0.8")
-    assert built["results"]["pilot_smallest"]["rows"] == enough["rows"].min()
+def test_the_pilot_needs_the_groups_that_its_standard_error_implies(built):
+    # Subjects' slopes over ten days have an SD of 1.546 × √18, against an effect of 10.467 / 2.
+    groups = built["results"]["pilot_needs"][-1]["groups"]
+    shift = 10.467 / 2 / (1.546 * np.sqrt(18 / groups))
+    exact = stats.nct.sf(stats.t.isf(0.025, groups - 1), groups - 1, shift)
+    assert exact == pytest.approx(0.81, abs=0.05)
+
+
+def test_the_search_agrees_with_the_formula(built):
+    needs = pd.DataFrame(built["results"]["needs"])
+    assert needs["size"].tolist() == [5, 10, 20, 50]
+    assert needs["groups"].tolist() == pytest.approx(needs["by_formula"].tolist(), rel=0.1)
 
 
 def test_a_binary_pilot_and_a_trial_that_no_design_suffices_for(chapter):
@@ -39,4 +48,5 @@ def test_a_binary_pilot_and_a_trial_that_no_design_suffices_for(chapter):
         replicates=20,
     )
     assert pd.DataFrame(built["results"]["stated"])["exact"].tolist() == pytest.approx([0.05] * 20)
+    assert built["results"]["needs"] == []
     assert built["results"]["pilot"][0]["effect"] < 0

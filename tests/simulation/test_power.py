@@ -233,6 +233,15 @@ def test_a_search_stays_within_its_range_and_skips_designs_too_small_to_fit():
     assert huge.smallest()["groups"] == 6
 
 
+@pytest.mark.parametrize(
+    ("values", "step"), [([0, 1] * 3, 2), ([0, 1, 1] * 2, 3), ([0, 1] * 5 + [1], 1), (range(8), 1)]
+)
+def test_a_search_steps_by_whole_allocations_only_if_they_are_simple(values, step):
+    rows = pd.DataFrame({"x": values, "g": range(len(values))}).loc[lambda d: d.index.repeat(2)]
+    truth = mb.assume("y ~ x + (1 | g)", {}, {"g": 1, "Residual": 1}, data=rows)
+    assert Resizer(truth.design, None, 1).balanced_counts(4, 100, 2).step == step
+
+
 def test_weights_are_the_trials_of_a_stated_proportion():
     def power(formula, weights=None, family="binomial"):
         model = mb.Model(f"{formula} ~ x + (1 | g)", family, weights=weights)

@@ -15,7 +15,6 @@ from mixedbook.models.identifiability import is_nested
 from mixedbook.simulation.resampling import Clusters, outermost, take_rows
 
 MAX_ROWS = 5_000_000
-_LONGEST_CYCLE = 12  # groups, after which the arms are in proportion again
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
@@ -51,7 +50,8 @@ class Resizer:
     def balanced_counts(self, least: int, most: int, size: int | None) -> range:
         """Numbers of groups that keep the tested arms in proportion, if a few groups can."""
         cycle = int(self.arms.sum() // np.gcd.reduce(self.arms))
-        step = cycle if cycle <= _LONGEST_CYCLE else 1
+        # Allocations such as 1:1:1 or 2:3, but not 11:12, nor a value of its own for each group.
+        step = cycle if cycle <= min(3 * len(self.arms), 12) and self.arms.min() > 1 else 1
         most = max(min(most, int(MAX_ROWS / self._rows_each(size))), least)
         return range(least + -least % step, most + 1, step) or range(least, most + 1)
 

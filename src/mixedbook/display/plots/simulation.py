@@ -50,19 +50,23 @@ def study(
     if show != "estimate":
         placed = ["estimate", "lower", "upper", "truth"]
         fits[placed] = fits[placed].sub(fits["truth"], axis=0)
-    panels = fits.groupby(["setting", "method"])
+    panels = fits.groupby(["method", "setting"])
     if not 0 < panels.ngroups <= _MOST_PANELS:
         raise InputError(f"This plot takes 1 to {_MOST_PANELS} panels, not {panels.ngroups:,}.")
 
     bands = -(-panels.ngroups // _ACROSS)
     across = -(-panels.ngroups // bands)
     figure, grid = style.subplots(bands, across, height=1.65 * bands, squeeze=False, sharey=True)
-    span = _bulk(pd.concat([fits[name] for name in ("lower", "upper", "estimate", "truth")]))
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.05)
+    reaches = [_bulk(panel[["lower", "upper", "estimate"]].stack()) for _, panel in panels]
+    every = pd.concat([pd.Series(np.ravel(reaches)), fits["truth"]])
+    span = every.min(), every.max()
     counted = "z" if show == "z" else "estimate"
-    edges = np.linspace(*(_bulk(fits["z"]) if show == "z" else span), _BINS + 1)
+    low, high = _bulk(fits["z"]) if show == "z" else span
+    edges = np.linspace(low, high, _BINS + 1)
     counts = [np.histogram(panel[counted].dropna(), edges)[0] for _, panel in panels]
     widths = np.array(counts) / np.max(counts, initial=1)
-    for axes, ((setting, method), panel), bars in zip(grid.flat, panels, widths, strict=False):
+    for axes, ((method, setting), panel), bars in zip(grid.flat, panels, widths, strict=False):
         words = _setting_words(result.settings, setting, labels or {})
         words += [method] * (fits["method"].nunique() > 1)
         axes.set_title(shortened(", ".join(words), 66 // across))
@@ -81,7 +85,7 @@ def study(
 def _bulk(values: pd.Series) -> tuple[float, float]:
     """A range that a few wild estimates do not stretch."""
     finite = values[np.isfinite(values)]
-    low, high = finite.quantile([0.001, 0.999]) if len(finite) else (0, 0)
+    low, high = finite.quantile([0.003, 0.997]) if len(finite) else (0, 0)
     first, third = finite.quantile([0.25, 0.75]) if len(finite) else (0, 0)
     low, high = max(low, first - 6 * (third - first)), min(high, third + 6 * (third - first))
     margin = 0.04 * (high - low) or 1
@@ -98,7 +102,7 @@ def _scale_of_z(axes: Axes, edges: np.ndarray) -> Axes:
 
 def _histogram(axes: Axes, widths: np.ndarray, edges: np.ndarray) -> None:
     start, widest = _HISTOGRAM
-    look = {"fill": True, "color": style.colour("data"), "alpha": 0.6, "lw": 0}
+    look: dict[str, Any] = {"fill": True, "color": style.colour("data"), "alpha": 0.6, "lw": 0}
     axes.stairs(start + widest * widths, edges, baseline=start, orientation="horizontal", **look)
 
 
@@ -114,7 +118,7 @@ def _ranked_intervals(axes: Axes, panel: pd.DataFrame) -> None:
     for role, which, width, alpha in ("covered", ~missed, 0.9, 0.45), ("missed", missed, 1.5, 1):
         # One broken line a colour, which is far lighter than a segment each.
         ends = np.column_stack([low[chosen], high[chosen], np.nan * place])[which].ravel()
-        look = {"lw": width, "alpha": alpha, "solid_capstyle": "butt"}
+        look: dict[str, Any] = {"lw": width, "alpha": alpha, "solid_capstyle": "butt"}
         axes.plot(place[which].repeat(3), ends, color=style.colour(role), **look)
     axes.plot(place, estimate[chosen], ".", color=style.INK, ms=2.2, mew=0)
     if ranked["truth"].nunique() == 1:
@@ -138,11 +142,13 @@ def _short(value: Any) -> str:
 
 
 @style.styled
-def power(result: "Power", target: float | None = None, exact: Any = None) -> Figure:
+def power(
+    result: "Power", target: float | None = None, exact: Any = None, unit: str | None = None
+) -> Figure:
     """Power against the number of groups, with 95% Monte Carlo bands; a panel for each effect.
 
     A line marks `target`, by default the one searched for or 0.8. `exact` adds a value to compare
-    with for each row of the result's table.
+    with for each row of the result's table. `unit` renames what a group's size counts.
     """
     table = result.table.assign(exact=np.nan if exact is None else np.asarray(exact, float))
     effects = table.groupby("effect", sort=False)
@@ -151,7 +157,9 @@ def power(result: "Power", target: float | None = None, exact: Any = None) -> Fi
     across = min(effects.ngroups, 3)
     bands = -(-effects.ngroups // across)
     figure, grid = style.subplots(bands, across, height=0.4 + 2.3 * bands, squeeze=False)
-    sizes = [f"{_short(size)} {shortened(result.unit, 20)}" for size in table["size"].unique()]
+    sizes = [
+        f"{_short(size)} {shortened(unit or result.unit, 20)}" for size in table["size"].unique()
+    ]
     for axes, (effect, rows) in zip(grid.flat, table.groupby("effect", sort=False), strict=False):
         lines = zip(rows.groupby("size"), sizes, series_colours(sizes), strict=True)
         for k, ((_, line), label, colour) in enumerate(lines):
