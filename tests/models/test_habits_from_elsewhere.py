@@ -97,6 +97,9 @@ def test_new_rows_in_any_form(data):
         (lambda m, d: mb.glm("w ~ x", d, "nbinom2"), "Did you mean 'negative_binomial'"),
         (lambda m, d: mb.glm("y ~ s(x)", d), r"ns\(x, 3\)"),
         (lambda m, d: mb.glm("y ~ . - sik", d), "Did you mean 'sick'"),
+        (lambda m, d: mb.glm("y ~ x-z", d.assign(**{"x-z": d["w"]})), "hyphen needs backticks"),
+        (lambda m, d: mb.glm("w + g ~ x", d, "binomial"), r"cbind\(w, g\)"),
+        (lambda m, d: m.predict(d[["g"]]), "new data have no column 'x'"),
         (lambda m, d: mb.glm("w ~ x", d[:2], "quasipoisson"), "no dispersion"),
         (lambda m, d: m.refit(REML=False), "Did you mean 'reml'"),
         (lambda m, d: m.refit(reml="no"), "True or False"),
@@ -163,3 +166,23 @@ def test_the_groups_of_an_interaction_in_a_long_table(term):
     groups, factor = table.groupby(term.split(":")), fit.design.factors[0]
     assert factor.codes.tolist() == groups.ngroup().tolist()
     assert factor.levels.tolist() == [f"{one}:{other}" for one, other in groups.groups]
+
+
+def test_opposite_separations_have_no_joint_limit(data):
+    data["sick"] = data["sick"].mask(data["g"] == 0, "yes").mask(data["f"] == "c", "no")
+    data = data[(data["g"] > 0) | (data["f"] != "c")].assign(first=lambda d: d["g"] == 0)
+    with pytest.warns(mb.ModelWarning, match="Separation"):
+        fit = mb.glm("sick ~ first * x + f", data, "binomial")
+    assert fit.predict(data).tolist() == approx(fit.fittedvalues.tolist())
+    new = {"first": [True, False, True, True], "f": list("acca"), "x": [0, 0, 0, 99]}
+    assert fit.predict(new).tolist() == approx([1, 0, np.nan, np.nan], nan_ok=True)
+    means = mb.marginal_means(fit, "first").means["estimate"]
+    assert means.tolist() == approx([0, np.nan], nan_ok=True)
+
+
+def test_tables_in_jupyter_keep_their_whole_text(data):
+    small = mb.glm("y ~ `$x$`", data.rename(columns={"x": "$x$"}))
+    html = mb.compare(
+        small, small.refit(". ~ . + z"), small.refit(". ~ . + f + (1 | g)")
+    )._repr_html_()
+    assert "mathjax_ignore" in html and "..." not in html

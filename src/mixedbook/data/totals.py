@@ -23,7 +23,9 @@ def without_totals(grid: Grid, choice: str | None) -> Grid:
         return grid
     skip = np.zeros(len(grid.rows), bool)
     for position, (name, cells) in enumerate(zip(grid.names, grid.columns, strict=True)):
-        wordy = as_mask(pc.match_substring_regex(cells.labels, _WORD, ignore_case=True))
+        lowered = pc.ascii_lower(cells.labels)
+        wordy = as_mask(pc.not_equal(lowered, pc.ascii_upper(cells.labels)))  # spares the numbers
+        wordy[wordy] = as_mask(pc.match_substring_regex(lowered.filter(wordy), _WORD))
         if not wordy.any():
             continue
         labels = cells.labels.fill_null("NA").to_pylist()

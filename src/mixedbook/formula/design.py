@@ -147,7 +147,7 @@ class Design(Rows):
             for factor in factors
         ]
         random = [name for names in (*slopes, *(f.variables for f in factors)) for name in names]
-        table = Table.read(as_frame(new), [*formula.predictors, *exposure, *random])
+        table = Table.read(as_frame(new), [*formula.predictors, *exposure, *random], new=True)
 
         def where_complete(
             names: Iterable[str], make: Callable[[Predictors], np.ndarray], gap: float = np.nan

@@ -54,7 +54,7 @@ def check_identified(
     seen = changes @ _within_groups(axes[:rank] @ units / sizes[:rank, None], codes) @ changes.T
     if (shown := np.linalg.eigvalsh(seen))[0] < 1e-13 * shown[-1]:
         raise InputError(
-            f"The effects {', '.join(names)} do not vary enough within the groups of {group} for "
+            f"The random effects of {group} do not vary enough within its groups for "
             "all their variances and covariances to be estimated. Remove the slope of a predictor "
             f"that only differs between groups; (0 + f || {group}) gives each level of a factor f "
             "its own variance."

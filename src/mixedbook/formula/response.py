@@ -123,6 +123,9 @@ def _binomial(
     weighted: bool,
     event: Any,
 ) -> Response:
+    if outcome.tags == ("+",) and all(part.kind == "name" for part in outcome.parts):
+        counts = ", ".join(part.text for part in outcome.parts)
+        raise InputError(f"For successes and failures, write cbind({counts}); for their sum, I().")
     values, table = evaluator.plain(outcome), evaluator.table
     if isinstance(values, Categories):
         return _binary(outcome, evaluator, _merge_yes_no(values.used()), weights, event)

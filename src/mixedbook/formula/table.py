@@ -47,7 +47,8 @@ def column_names(frame: Any) -> list[str]:
     return list(map(str, columns if isinstance(columns, list) else columns.tolist()))
 
 
-def series_of(frame: Any, names: list[str], name: str) -> pd.Series:
+def series_of(frame: Any, names: list[str], name: str, new: bool = False) -> pd.Series:
+    """`new` rows are for a fitted model, so the name is right and the frame is at fault."""
     found = [position for position, other in enumerate(names) if other == name] or [
         position
         for position, other in enumerate(names)
@@ -58,6 +59,8 @@ def series_of(frame: Any, names: list[str], name: str) -> pd.Series:
     if not found:
         if name in getattr(getattr(frame, "index", None), "names", ()):
             raise InputError(f"{name!r} is in the index, not a column. Use data.reset_index().")
+        if new:
+            raise InputError(f"The new data have no column {name!r}, which the model uses.")
         raise unknown_name("column", name, map(quote_name, names))
     if isinstance(frame, pd.DataFrame):
         return frame[frame.columns[found[0]]]
@@ -77,13 +80,13 @@ class Table:
     origin: Origin | None
 
     @classmethod
-    def read(cls, frame: Any, wanted: Iterable[str]) -> "Table":
+    def read(cls, frame: Any, wanted: Iterable[str], new: bool = False) -> "Table":
         names = column_names(frame)
         is_pandas = isinstance(frame, pd.DataFrame)
         record = frame.attrs.get(RECORD, {}) if is_pandas else {}
         origin = Origin.of(frame)
         columns = {
-            name: read_column(series_of(frame, names, name), name, record)
+            name: read_column(series_of(frame, names, name, new), name, record)
             for name in dict.fromkeys(wanted)
         }
         return cls(columns, frame.index if is_pandas else pd.RangeIndex(len(frame)), record, origin)
@@ -147,8 +150,10 @@ class Table:
         bad = np.isnan(values)
         if bad.any():
             advice = "Numbers are needed here."
-            if text.source and self.columns[text.source].holds_numbers:
-                word = text.labels[text.codes[bad.argmax()]]
+            word = text.labels[text.codes[bad.argmax()]]
+            if _ISO_DATE.fullmatch(word):
+                advice = "Dates or numbers are needed here: convert the text with pd.to_datetime."
+            elif text.source and self.columns[text.source].holds_numbers:
                 advice = (
                     "The rest of the column is numbers. Correct the cell, read it as missing with "
                     f"{how_to_set('missing', word)}, or write factor({quote_name(text.source)}) "

@@ -178,7 +178,14 @@ class _Expansion:
     def sum(self, node: Expression, adding: bool) -> list[Product]:
         products: dict[Product, None] = {}
         for operator, part in zip(("+", *node.tags), node.parts, strict=True):
-            for product in self.expand(part, adding == (operator == "+")):
+            expanded = self.expand(part, adding == (operator == "+"))
+            if operator == "-" and expanded and products.keys().isdisjoint(expanded):
+                present = (":".join(sorted(one.text for one in product)) for product in products)
+                raise InputError(
+                    f"{unknown_name('term to remove:', part.unwrapped().text, present)} A "
+                    "difference is I(a - b), and a name with a hyphen needs backticks."
+                )
+            for product in expanded:
                 if operator == "+":
                     products[product] = None
                 else:
@@ -299,9 +306,4 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         if outcome in term.parts:
             raise InputError(f"The response {outcome.text} is also on the right of the '~'.")
     formula = Formula(text, outcome, terms, expansion.intercept, bars, offsets)
-    if not expansion.used_dot:
-        return formula
-    # A misspelt name in `. - id` would leave the column in the model.
-    for name in set(_columns_of(expansion.order)) - {*columns, *formula.variables}:
-        raise unknown_name("column", name, columns)
-    return formula.edited()
+    return formula.edited() if expansion.used_dot else formula

@@ -77,7 +77,9 @@ class MarginalMeans:
         """What was averaged over or held fixed, and why a mean may be missing."""
         limits, found = self._fit.columns.limits(self._rows), list(self._notes)
         if np.isnan(limits).any():
-            found.append("A mean that needs a combination absent from the data is left empty.")
+            opposed = ", or that averages opposite separations," * bool(self._fit.separated)
+            absent = "A mean that needs a combination absent from the data"
+            found.append(f"{absent}{opposed} is left empty.")
         if np.isinf(limits).any():
             found.append("A mean at its limit, through separation, has no interval.")
         return found

@@ -9,3 +9,7 @@ class WideTable(pd.DataFrame):
     def __repr__(self) -> str:
         with pd.option_context("display.max_columns", None, "display.max_colwidth", None):
             return repr(pd.DataFrame(self))
+
+    def _repr_html_(self) -> str | None:
+        with pd.option_context("display.max_colwidth", None, "display.html.use_mathjax", False):
+            return pd.DataFrame(self)._repr_html_()

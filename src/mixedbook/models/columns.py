@@ -17,6 +17,7 @@ class Columns:
     null: np.ndarray  # (k, p): directions of β that change nothing on the rows that count
     lengths: np.ndarray
     separation: Separation | None = None
+    pushed: np.ndarray | None = None  # each separated row's free part, signed towards its limit
 
     @classmethod
     def of(cls, X: np.ndarray) -> "Columns":
@@ -30,7 +31,9 @@ class Columns:
         lengths = np.sqrt(np.vecdot(X, X))
         everywhere = Separation(separation.rows, self.expand(separation.direction))
         lengths = np.where(lengths > 0, lengths, 1)
-        return replace(self, fitted=kept, null=null, lengths=lengths, separation=everywhere)
+        new = replace(self, fitted=kept, null=null, lengths=lengths, separation=everywhere)
+        rows = X[:, separation.rows].T
+        return replace(new, pushed=new._free(rows, np.sign(rows @ everywhere.direction)))
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """From the fitted columns to all of them, along the last axis."""
@@ -51,11 +54,20 @@ class Columns:
     def limits(self, contrasts: np.ndarray) -> np.ndarray:
         """What to add to each row's estimate: 0 if estimable, ±inf if separated, else NaN."""
         limits = np.where(self.estimable(contrasts), 0.0, np.nan)
-        if self.separation is not None:
-            direction = self.separation.direction
-            pushed = np.isnan(limits) & ~self._blind_to(direction[None], contrasts)
-            limits[pushed] = np.copysign(np.inf, contrasts[pushed] @ direction)
+        if self.separation is not None and self.pushed is not None:
+            # Many directions may separate. They agree on a contrast only if it is a positive
+            # combination of the separated rows: an average of +inf and -inf has no limit.
+            unknown = np.flatnonzero(np.isnan(limits))
+            signs = np.sign(contrasts[unknown] @ self.separation.direction)
+            sure = (signs != 0) & _in_cone(self.pushed, self._free(contrasts[unknown], signs))
+            limits[unknown[sure]] = signs[sure] * np.inf
         return limits
+
+    def _free(self, contrasts: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """The part of each contrast that the remaining rows leave open, as a unit vector."""
+        basis = np.linalg.qr((self.null * self.lengths).T).Q
+        parts = contrasts / self.lengths @ basis
+        return parts * (signs / np.linalg.norm(parts, axis=1))[:, None]
 
     def _blind_to(self, directions: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
         if not len(directions):
@@ -63,3 +75,21 @@ class Columns:
         sizes = np.linalg.norm(contrasts / self.lengths, axis=1)[:, None]
         sizes = sizes * np.linalg.norm(directions * self.lengths, axis=1)
         return (abs(contrasts @ directions.T) <= 1e-8 * sizes).all(axis=1)
+
+
+def _in_cone(edges: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which unit vectors are non-negative combinations of `edges`. One solve settles many."""
+    from scipy.optimize import nnls
+
+    inside, left = np.zeros(len(points), bool), np.arange(len(points))
+    while len(left):
+        shares, distance = nnls(edges.T, points[left[0]])
+        if distance > 1e-6:  # the residual is normal to a plane with the whole cone on one side
+            settled = points[left] @ (points[left[0]] - shares @ edges) > 1e-6 * distance
+        else:
+            used = edges[shares > 0]
+            shares = points[left] @ np.linalg.pinv(used)
+            settled = abs(shares.clip(0) @ used - points[left]).max(axis=1) < 1e-6
+            inside[left[settled]] = inside[left[0]] = True
+        left = left[1:][~settled[1:]]
+    return inside

@@ -32,6 +32,8 @@ def warnings(fit: "Fit") -> list[str]:
             f"{fit.columns.separation.rows.sum():,} rows, so {_listed(fit.separated)} cannot be "
             "estimated. Other coefficients come from the remaining rows. Merge sparse levels, or "
             "test the term with compare()."
+            + " If the reference level is the cause, relevel() recovers the other contrasts."
+            * ("Intercept" in fit.separated and bool(fit.design.levels))
         )
     if fit.columns.aliased.any():
         found.append(

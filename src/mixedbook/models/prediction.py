@@ -73,7 +73,10 @@ def predict(
 
 def linear_predictor(fit: "Fit", rows: Rows, conditional: bool) -> np.ndarray:
     eta = fit.columns.expand(fit.solution.beta[0]) @ rows.X + rows.offset
-    if len(fit.columns.null):
+    if rows is fit.design:
+        if (found := fit.columns.separation) is not None:
+            eta[found.rows] = np.copysign(np.inf, found.direction @ rows.X[:, found.rows])
+    elif len(fit.columns.null):
         eta += np.where(np.isnan(eta), np.nan, fit.columns.limits(np.nan_to_num(rows.X.T)))
     if conditional:
         for factor, modes in zip(rows.factors, fit.solution.modes, strict=True):
