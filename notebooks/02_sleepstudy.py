@@ -73,7 +73,7 @@ book.table(
     numbered,
     "The first and the last rows.",
     headers={},
-    formats={group: str, predictor: ".7g"},
+    formats={group: str, response: ".4f" if is_sleep else ".7g", predictor: ".7g"},
 )
 book.prose(
     "There are {{n:,}} rows, {{each}} for each of {{groups}} (@tbl-rows). {{dropped}}"
@@ -199,13 +199,12 @@ book.prose(
 book.equation(
     "mixed",
     r"""\begin{aligned}
-    \text{M2:} \quad y_{ij} &= \beta_0 + u_i + (\beta_1 + b_i) x_{ij} + \varepsilon_{ij},
-    \qquad \varepsilon_{ij} \sim N(0, \sigma^2), \\
-    \begin{pmatrix} u_i \\ b_i \end{pmatrix} &\sim N(0, \Omega), \qquad
-    \Omega = \begin{pmatrix} \tau^2 & \rho \tau \omega \\
+    \text{M2:} \quad & y_{ij} = \beta_0 + u_i + (\beta_1 + b_i) x_{ij} + \varepsilon_{ij}, \\
+    & \varepsilon_{ij} \sim N(0, \sigma^2), \quad (u_i, b_i)^\top \sim N(0, \Omega), \\
+    & \Omega = \begin{pmatrix} \tau^2 & \rho \tau \omega \\
     \rho \tau \omega & \omega^2 \end{pmatrix} \\
-    \text{M1:} \quad \omega &= 0 \\
-    \text{M0:} \quad \omega &= 0, \quad \beta_1 = 0
+    \text{M1:} \quad & \omega = 0 \\
+    \text{M0:} \quad & \omega = 0, \quad \beta_1 = 0
     \end{aligned}""",
 )
 
@@ -299,7 +298,7 @@ book.table(
     "m2",
     shown.set_index(""),
     "M2, `{{m2.formula}}`, fitted by REML.",
-    formats={"df": ".1f", "estimate": book.number, "se": book.number},
+    formats={"df": ".1f", "estimate": "#.4g", "se": "#.4g"},
     note="Degrees of freedom (df) by Satterthwaite's method. Bootstrap: {{replicates:,}}"
     " replicates, seed {{seed}}; {{boot.counts[failed]}} failed and"
     " {{boot.counts[singular]}} were singular (a zero SD or a correlation of ±1).",

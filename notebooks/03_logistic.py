@@ -166,8 +166,10 @@ book.figure(
 # %%
 book.equation(
     "model",
-    r"""y_i \sim \operatorname{Binomial}(n_i, p_i), \qquad
-    \log\frac{p_i}{1-p_i} = \beta_0 + \beta_1 x_{i1} + \dots + \beta_k x_{ik},""",
+    r"""\begin{aligned}
+    y_i &\sim \operatorname{Binomial}(n_i, p_i), \\
+    \log\frac{p_i}{1-p_i} &= \beta_0 + \beta_1 x_{i1} + \dots + \beta_k x_{ik},
+    \end{aligned}""",
 )
 
 # %% [markdown]
@@ -417,6 +419,7 @@ else:
     is_curved = bend_p * len(lines) < 0.05
     along = np.linspace(rows[bend].min(), rows[bend].max(), 101)
     heights = mb.marginal_means(bent[bend], bend, at={bend: along}).means["estimate"]
+    heights = heights.fillna(0)  # a curve that cannot be estimated has no turning point
     low, high = np.argmin(heights), np.argmax(heights)
     if 5 < low < 95:
         shape = book.text("U-shaped, with its lowest point near {{x}}", x=along[low])
@@ -445,8 +448,12 @@ else:
         )
         if is_curved
         else book.text(
-            """That is too little evidence to reject the straight line. The width of the
-            band in @fig-bend shows how much curvature the data still allow."""
+            "That is too little evidence to reject the straight line. {{band}}",
+            band=book.text(
+                "The band in @fig-bend shows how much curvature the data still allow."
+                if heights.any()
+                else ""
+            ),
         ),
     )
     book.figure(

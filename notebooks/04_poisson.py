@@ -82,8 +82,10 @@ book.figure(
 # %%
 book.equation(
     "model",
-    r"""y_i \sim \operatorname{Poisson}(\mu_i), \qquad
-    \log \mu_i = \log N_i + \beta_0 + \beta_1 x_{i1} + \dots + \beta_k x_{ik}.""",
+    r"""\begin{aligned}
+    y_i &\sim \operatorname{Poisson}(\mu_i), \\
+    \log \mu_i &= \log N_i + \beta_0 + \beta_1 x_{i1} + \dots + \beta_k x_{ik}.
+    \end{aligned}""",
 )
 
 # %% [markdown]
@@ -437,8 +439,9 @@ if given.bars:
     )
     if understated:
         grouped_finding = book.text(
-            """A random effect of {{groups}} raises the standard error to {{se[GLMM]}}, and puts the
-            ratio at {{moved:.3f}} ({{ends}}).""",
+            """A random effect of {{groups}} makes the standard error {{times:.1f}} times the
+            Poisson's, and the ratio {{moved:.3f}} ({{ends}}).""",
+            times=se["GLMM"] / se["Poisson"],
             ends=book.interval(np.exp(fits["GLMM"].conf_int().loc[focus]), ".3f"),
             groups=list(fits["GLMM"].ngroups),
             moved=np.exp(fits["GLMM"].params[focus]),
@@ -464,7 +467,7 @@ else:
 
 # %%
 log_exposure = fit.design.offset
-log_rate = np.log(fit.fittedvalues.clip(1e-300)) - log_exposure
+log_rate = np.log(fit.fittedvalues.clip(1e-12)) - log_exposure
 rows = fit.design.frame.assign(log_rate_squared=log_rate**2, log_exposure=log_exposure)
 
 checks = {}
@@ -545,8 +548,8 @@ book.finding(
         np.exp((quasi if overdispersed else fit).conf_int().loc[focus]), ".3f"
     ),
     effect=book.text(
-        """and allowing for it takes the standard error of the log ratio from {{se[Poisson]}}
-        to {{se[Quasi-Poisson]}}"""
+        "and allowing for it multiplies the Poisson standard error by {{root:.1f}}",
+        root=se["Quasi-Poisson"] / se["Poisson"],
     )
     if overdispersed
     else "which shows no excess over the Poisson",

@@ -96,9 +96,10 @@ book.figure(
 # %%
 book.equation(
     "model",
-    r"""y_{ij} \mid u_i \sim \operatorname{Binomial}(n_{ij}, p_{ij}), \qquad
-    \log\frac{p_{ij}}{1-p_{ij}} = \beta_0 + x_{ij}^\top\beta + u_i, \qquad
-    u_i \sim N(0, \tau^2).""",
+    r"""\begin{aligned}
+    y_{ij} \mid u_i &\sim \operatorname{Binomial}(n_{ij}, p_{ij}), \\
+    \log\frac{p_{ij}}{1-p_{ij}} &= \beta_0 + x_{ij}^\top\beta + u_i, \qquad u_i \sim N(0, \tau^2).
+    \end{aligned}""",
 )
 
 # %% [markdown]
@@ -128,7 +129,8 @@ if is_saturated:
     label = "the drug in the first period"
     book.prose(
         """
-        The interaction lets the drug's effect differ between the periods, as it would if
+        In `{{formula}}`,
+        the interaction lets the drug's effect differ between the periods, as it would if
         the first treatment carried over into the second. The price is that `active` is the
         effect in the first period alone, where it compares different people.
         """
@@ -626,9 +628,10 @@ book.prose(
 # %%
 book.equation(
     "counts",
-    r"""y_{ij} \mid u_i \sim \operatorname{Poisson}(\mu_{ij}), \qquad
-    \log \mu_{ij} = \log N_{ij} + \beta_0 + x_{ij}^\top\beta + u_i, \qquad
-    u_i \sim N(0, \tau^2).""",
+    r"""\begin{aligned}
+    y_{ij} \mid u_i &\sim \operatorname{Poisson}(\mu_{ij}), \qquad u_i \sim N(0, \tau^2), \\
+    \log \mu_{ij} &= \log N_{ij} + \beta_0 + x_{ij}^\top\beta + u_i.
+    \end{aligned}""",
 )
 
 # %% [markdown]

@@ -51,6 +51,12 @@ def test_other_data_under_the_write_ups_names_are_not_compared_with_it(chapter, 
     assert {row["verdict"] for row in built["references"]} == {"not comparable"}
 
 
+def test_a_predictor_given_twice_is_dropped_without_a_crash(chapter, tmp_path):
+    mb.load("births14").eval("months = 12 * mage").to_csv(path := tmp_path / "b.csv", index=False)
+    results = chapter("logistic", data=str(path), formula="premie ~ sex + habit + mage + months")
+    assert results["results"]["curvature"] == pytest.approx({"mage": 0.786723}, abs=1e-5)
+
+
 def test_a_missing_group_column_is_named(chapter):
     with pytest.raises(mb.InputError, match="clinic"):
         chapter("logistic", formula="premie ~ habit + (1 | clinic)")

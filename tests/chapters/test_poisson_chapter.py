@@ -13,7 +13,7 @@ def built(chapter):
 def test_melanoma_reaches_every_reference_value(built):
     assert [row["verdict"] for row in built["references"]] == ["agrees"] * 10
     assert built["results"]["overdispersed"]
-    assert "raises the standard error to 0.0100" in built["results"]["grouped_finding"]
+    assert "the ratio 0.966 (0.947 to 0.985)" in built["results"]["grouped_finding"]
 
 
 def test_the_offset_dropped_and_set_free(built):

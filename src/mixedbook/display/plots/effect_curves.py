@@ -82,6 +82,8 @@ def effects(
             means = marginal_means(line.fit, name, at=at, **options).means  # type: ignore[arg-type]
             dodge = (k - (len(lines) - 1) / 2) * 0.5 / len(lines)
             _draw(axes, x + dodge * bool(levels), means, line, k, levels)
+        if all(np.isnan(drawn.get_ydata()).all() for drawn in axes.lines):
+            axes.set_title("Not estimable", size=8.5)
         if observed:
             bins = pooled(design, first.family, positions(values, levels), binned=not levels)
             bins["x"] -= (0.45 - 0.25 / len(lines)) * bool(levels)
