@@ -176,8 +176,17 @@ def test_opposite_separations_have_no_joint_limit(data):
     assert fit.predict(data).tolist() == approx(fit.fittedvalues.tolist())
     new = {"first": [True, False, True, True], "f": list("acca"), "x": [0, 0, 0, 99]}
     assert fit.predict(new).tolist() == approx([1, 0, np.nan, np.nan], nan_ok=True)
-    means = mb.marginal_means(fit, "first").means["estimate"]
+    means = mb.marginal_means(fit, "first", at={"f": list("abc")}).means["estimate"]
     assert means.tolist() == approx([0, np.nan], nan_ok=True)
+
+
+def test_a_separated_level_is_left_out_of_other_predictors_means(data):
+    data["sick"] = data["sick"].mask(data["f"] == "c", "no")
+    with pytest.warns(mb.ModelWarning, match="Separation"):
+        result = mb.marginal_means(mb.glm("sick ~ arm + f", data, "binomial"), "arm")
+    rest = mb.marginal_means(mb.glm("sick ~ arm + f", data[data["f"] != "c"], "binomial"), "arm")
+    assert result.means.to_numpy() == approx(rest.means.to_numpy(), 1e-5)
+    assert "as separated: f = c" in result.notes[-1]
 
 
 def test_tables_in_jupyter_keep_their_whole_text(data):

@@ -16,7 +16,7 @@ from mixedbook.fitting.solution import MixedSolution
 from mixedbook.fitting.threads import quietly
 from mixedbook.inference.arguments import as_names, check_choice, check_fit
 from mixedbook.inference.multiplicity import ADJUSTMENTS, adjusted
-from mixedbook.inference.reference_grid import ReferenceGrid
+from mixedbook.inference.reference_grid import ReferenceGrid, finite_levels
 from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
 from mixedbook.models.options import checks_keywords
@@ -195,7 +195,10 @@ def marginal_means(
     of, by = as_names(of), as_names(by)
     if not of or len({*of, *by}) < len(of) + len(by):
         raise InputError("Name one or more columns, and none of them twice or also in by=.")
-    grid = ReferenceGrid(fit.design, [*of, *by], at or {}, weights == "proportional")
+    finite = finite_levels(fit, {*of, *by, *(at or ())})
+    grid = ReferenceGrid(
+        fit.design, [*of, *by], {**finite, **(at or {})}, weights == "proportional"
+    )
     rows = grid.contrasts()
     fit.contrast(rows[:1], level, df)  # refuses a bad level or df before the table is read
     offsets = grid.offsets() if offset is None else np.full(len(rows), float(offset))
@@ -208,6 +211,9 @@ def marginal_means(
     link = LINKS["identity"] if scale == "link" else fit.distribution.link
     link = LINKS["log"] if scale == "original" and _is_logged(fit) else link
     notes = _notes(fit, grid, offset, averaged, scale)
+    for name, kept in finite.items():
+        lost = ", ".join(label_of(one) for one in fit.design.levels[name] if one not in kept)
+        notes.append(f"Left out of the average, as separated: {name} = {lost}.")
     return MarginalMeans(fit, grid, of, rows, eta, errors, link, level, df, tuple(notes))
 
 

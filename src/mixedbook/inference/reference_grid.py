@@ -4,7 +4,7 @@ The full grid is never formed. A term's columns depend on its own variables alon
 averaged over just those.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from math import prod
 from typing import Any
 
@@ -14,6 +14,7 @@ from pandas.api import types
 
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula import Design, Rows
+from mixedbook.models import Fit
 
 MAX_GRID_CELLS = 100_000_000  # rows times coefficients
 _FEW_VALUES = 10
@@ -148,6 +149,21 @@ class ReferenceGrid:
             if value not in known and str(value) not in known:
                 raise unknown_name(f"level of {name}", value, levels)
         return [known.get(value, known.get(str(value))) for value in values]
+
+
+def finite_levels(fit: Fit, fixed: Container[str]) -> dict[str, list[Any]]:
+    """For factors not `fixed` that have a wholly separated level, the other levels.
+
+    A level with an infinite effect would drag every average to its limit.
+    """
+    if fit.columns.separation is None:
+        return {}
+    rest, found = fit.design.frame[~fit.columns.separation.rows], {}
+    for name, levels in fit.design.levels.items():
+        seen = set(rest[name].unique())
+        if name not in fixed and len(seen) < len(levels):
+            found[name] = [level for level in levels if level in seen]
+    return found
 
 
 def _not_a_predictor(design: Design, name: str, predictors: Iterable[str]) -> InputError:
