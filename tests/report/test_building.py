@@ -81,6 +81,18 @@ def test_input_file_is_credited_by_name_and_checksum_but_not_by_folder(cli_build
     assert str(study / "mine.csv") in (out / "01_gallery.ipynb").read_text()
 
 
+def test_file_named_in_the_parameters_cell_is_an_input_too(cli_build, tmp_path):
+    folder = shutil.copytree(CHAPTERS, tmp_path / "chapters")
+    chapter = folder / "01_gallery.py"
+    edited = chapter.read_text().replace('"sleepstudy"', '"mine.csv"').replace('"Reaction"', '"y"')
+    chapter.write_text(edited)
+    for rows, mean in ((MINE, 3), (MINE.replace("6", "9"), 4)):
+        (folder / "mine.csv").write_text(rows)
+        assert cli_build("gallery", "--notebooks", folder, "--out", "out")[0] == 0
+        assert results(tmp_path / "out")["gallery"]["results"]["mean"] == mean
+    assert verdicts(tmp_path / "out") == ["not comparable"] * 3
+
+
 def test_parameter_file_called_example_stays_out_of_the_tracked_example(cli_build, tmp_path):
     (tmp_path / "example.yml").write_text("card:\n  run: pass\n")
     assert cli_build("card", "--params", "example.yml")[0] == 0

@@ -43,16 +43,18 @@ class Job:
             return str(self.files[name].origin)
 
         inputs = {file.parameter for file in self.files.values()}
-        return self.changed | {name: with_path(self.changed[name], origin) for name in inputs}
+        return self.changed | {name: _with_path(self.changed[name], origin) for name in inputs}
 
 
 def prepare(notebook: Notebook, settings: Mapping[str, Any]) -> Job:
     changed: dict[str, Any] = {}
     files: dict[str, InputFile] = {}
+    in_defaults = _files_in_defaults(notebook)
+    settings = in_defaults | dict(settings)
     given = {name: notebook.parameter(name) for name in settings}
     for name in (name for name in notebook.parameters if name in given):
         value = given[name].check(settings[name], f"{notebook.name}.{name}")
-        if value == given[name].default:
+        if value == given[name].default and name not in in_defaults:
             continue
         if given[name].is_data and value is not None:
             origin, options = locate(value)
@@ -65,6 +67,26 @@ def prepare(notebook: Notebook, settings: Mapping[str, Any]) -> Job:
     return Job(notebook, changed, files)
 
 
-def with_path(data: Any, change: Callable[[str], str]) -> Any:
+def _files_in_defaults(notebook: Notebook) -> dict[str, Any]:
+    """A path typed into the parameters cell is an input too: watched, and not for publishing."""
+    return {
+        name: relative_to(notebook.folder, parameter.default)
+        for name, parameter in notebook.parameters.items()
+        if parameter.is_data and parameter.default and not str(parameter.default).isidentifier()
+    }
+
+
+def relative_to(folder: Path, data: Any) -> Any:
+    """A `book.Data` value whose path was written in a file of `folder`."""
+
+    def resolved(name: str) -> str:
+        file = folder / Path(name).expanduser()
+        is_a_name = is_bundled(name.split("?")[0]) or (name.isidentifier() and not file.exists())
+        return name if is_a_name else str(file)
+
+    return _with_path(data, resolved)
+
+
+def _with_path(data: Any, change: Callable[[str], str]) -> Any:
     """A `book.Data` value with its path changed."""
     return data | {"path": change(data["path"])} if isinstance(data, dict) else change(data)

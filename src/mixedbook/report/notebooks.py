@@ -20,10 +20,11 @@ _PARAMETERS_CELL = re.compile(r'^# %% [^\n]*"parameters"[^\n]*\n(.*?)(?=^# %%|\Z
 class Notebook:
     stem: str  # "02_sleepstudy"
     source: str
+    folder: Path = Path()
 
     @classmethod
     def read(cls, path: Path) -> "Notebook":
-        return cls(path.stem, path.read_text(encoding="utf-8-sig"))
+        return cls(path.stem, path.read_text(encoding="utf-8-sig"), path.parent)
 
     @property
     def name(self) -> str:

@@ -9,9 +9,8 @@ from typing import Any
 import yaml
 
 from mixedbook.errors import InputError
-from mixedbook.report.jobs import with_path
+from mixedbook.report.jobs import relative_to
 from mixedbook.report.notebooks import Notebook, find
-from mixedbook.report.sources import is_bundled
 
 Settings = dict[str, dict[str, Any]]
 
@@ -36,12 +35,6 @@ def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
     """Paths in the file are relative to the file."""
     path = path.expanduser()
     content = _parsed(path) or {}
-
-    def beside_file(name: str) -> str:
-        file = path.parent / Path(name).expanduser()
-        is_a_name = is_bundled(name) or (name.isidentifier() and not file.exists())
-        return name if is_a_name else str(file)
-
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold chapters, each with its parameters indented below it.")
     settings: Settings = {}
@@ -56,7 +49,7 @@ def read_file(path: Path, chapters: dict[str, Notebook]) -> Settings:
             read = parameter.parse if isinstance(given, str) else parameter.interpret
             value = parameter.check(read(given), f"{chapter}.{name}")
             if parameter.is_data and value is not None:
-                value = with_path(value, beside_file)
+                value = relative_to(path.parent, value)
             settings.setdefault(chapter, {})[name] = value
     return settings
 
