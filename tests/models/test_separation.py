@@ -53,3 +53,13 @@ def test_one_small_level_among_many_rows_is_found():
     data.loc[:1, "y"] = True
     with pytest.warns(mb.ModelWarning, match="Separation in 'rare'"):
         mb.glmer("y ~ rare + (1 | g)", data.assign(g=np.arange(50_000) % 50), nagq=1)
+
+
+def test_groups_that_are_predicted_perfectly_give_no_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(320) // 20})
+    data["arm"] = data["g"] % 2
+    data["y"] = (rng.random(320) < 0.5) | (data["arm"] == 1)
+    with pytest.warns(mb.ModelWarning, match="Separation"):
+        fit = mb.glmer("y ~ arm + (1 | g)", data)
+    assert fit.coefficients.loc["Intercept", "df"] == 7

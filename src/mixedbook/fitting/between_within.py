@@ -7,10 +7,15 @@ from mixedbook.fitting.problem import Grouping, Problem
 
 def between_within_df(problem: Problem) -> np.ndarray:
     """For each fixed column; infinite unless only the differences between groups inform it."""
+    if problem.weights is not None:  # rows that separation has set aside inform nothing
+        problem = problem.take(np.flatnonzero(problem.weights))
     df = np.full(problem.X.shape[1], np.inf)
     for grouping in problem.groupings:
         between = between_columns(problem.X[0], grouping)
-        groups_df = max(grouping.n_levels - np.ceil(between.sum() / grouping.width), 1)
+        groups_df = max(
+            np.count_nonzero(np.bincount(grouping.codes)) - np.ceil(between.sum() / grouping.width),
+            1,
+        )
         df[between] = np.minimum(df[between], groups_df)
     return df
 

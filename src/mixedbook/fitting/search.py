@@ -56,8 +56,7 @@ def search(likelihood: Likelihood, point: Point, members: np.ndarray, effort: Ef
         values = np.where(arrived, rivals.value, np.inf)
         order = np.lexsort((values, which))
         best = order[np.unique(which[order], return_index=True)[1]]
-        to_beat = np.where(np.isfinite(remaining), point.value - 1e-7, np.inf)
-        best = best[values[best] < to_beat[which[best]]]
+        best = best[values[best] < point.value[which[best]] - 1e-7]
         if len(best):
             rivals, which = rivals.take(best), which[best]
             remaining[which] = minimise(likelihood, rivals, members[which], _TOLERANCE)
