@@ -21,7 +21,6 @@ from mixedbook.display.plots.observed_means import (
 )
 from mixedbook.display.plots.selection import share_shown, shortened
 from mixedbook.errors import InputError, unknown_name
-from mixedbook.inference.effect_sizes import unseparated
 from mixedbook.inference.means import marginal_means
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def effects(
         split = by or (_partner(first, name) if len(named) == 1 else None)
         lines = _lines(named, split)
         for k, line in enumerate(lines):
-            at = {**unseparated(line.fit), name: along, **line.at}
+            at = {name: along, **line.at}
             means = marginal_means(line.fit, name, at=at, **options).means  # type: ignore[arg-type]
             dodge = (k - (len(lines) - 1) / 2) * 0.5 / len(lines)
             _draw(axes, x + dodge * bool(levels), means, line, k, levels)
