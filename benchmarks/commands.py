@@ -14,7 +14,7 @@ from measure import best_time, heading, row, time_command, verdict
 
 MIXEDBOOK = Path(sys.executable).with_name("mixedbook")
 HEAVY = {"matplotlib", "seaborn", "statsmodels", "numba", "llvmlite"}
-STACK = "import numpy, pandas, scipy.stats, statsmodels.api, formulaic, matplotlib.pyplot"
+STACK = "import numpy, pandas, scipy.stats, statsmodels.api, matplotlib.pyplot, numba"
 FIRST_FITS = """
 import mixedbook as mb
 sleep = mb.load_dataset("sleepstudy")

@@ -24,6 +24,8 @@ from measure import (
 )
 from scipy.special import expit
 
+import mixedbook as mb
+
 EXPECTED = {
     name: (answer["loglik"], answer["estimate"], answer["se"])
     for name, answer in json.loads(ANSWERS.read_text()).items()
@@ -125,6 +127,28 @@ def further(wanted):
 def large(wanted):
     """A million rows in 50,000 groups"""
     side_by_side([model for model in large_models(10**6) if wanted(model.name)])
+
+
+def glm(wanted):
+    """Logistic regression, beside statsmodels' GLM on ready-made arrays"""
+    import statsmodels.api as sm
+
+    def ours(data):
+        fit = mb.glm("event ~ x + y", data, "binomial")
+        return fit.llf, fit.params.to_numpy(), fit.bse.to_numpy()
+
+    def theirs(y, X):
+        fit = sm.GLM(y, X, sm.families.Binomial()).fit()
+        return fit.llf, fit.params, fit.bse
+
+    heading("Rows", "mixedbook", "statsmodels", "vs fastest", "Target: 2×")
+    for rows in (rows for rows in (10**3, 10**6) if wanted(str(rows))):
+        data = synthetic(rows)
+        X = sm.add_constant(data[["x", "y"]].to_numpy())
+        peer = best_time(partial(theirs, data["event"].to_numpy(), X))
+        ours(data)
+        timing = checked(best_time(partial(ours, data)), peer.answer)
+        row(f"{rows:,}", timing, peer, *against_fastest(timing, [peer]))
 
 
 def time_and_memory(model, data):

@@ -19,13 +19,14 @@ for library in "OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON":
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "reference"))
 
 from commands import analyze, report, startup  # noqa: E402
-from fits import classic, further, large, scaling  # noqa: E402
+from fits import classic, further, glm, large, scaling  # noqa: E402
 from measure import PEERS  # noqa: E402
-from workflows import bootstrap, inference, study  # noqa: E402
+from workflows import bootstrap, inference, power, study  # noqa: E402
 
 # Commands come first: a child's peak memory starts at that of this process.
-ORDER = startup, analyze, report, classic, further, inference, bootstrap, study, large, scaling
-SECTIONS = {section.__name__: section for section in ORDER}
+COMMANDS = startup, analyze, report
+IN_PYTHON = classic, further, inference, bootstrap, study, power, glm, large, scaling
+SECTIONS = {section.__name__: section for section in COMMANDS + IN_PYTHON}
 ALL_PEERS = "glmm", "mixedlm", "statsmodels", "lme4"
 LEGEND = """\
 Fits run on one thread; a time is the best of a few runs. "vs" is a peer's time over ours. Only a

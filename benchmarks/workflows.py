@@ -197,3 +197,12 @@ def study(_):
         comparison = f"{speed:.1f}×", verdict(speed >= 30 and not ours.note)
     heading("Fits", "mixedbook", "base R", "vs R", "Target: 30×")
     row(settings["replicates"].sum(), ours, peer, *comparison)
+
+
+def power(wanted):
+    """Power from a pilot fit: 1,000 simulated studies of 30 groups. No peer is timed"""
+    heading("Pilot", "mixedbook")
+    for name in filter(wanted, ("sleep_m2", "cbpp_laplace")):
+        fit = MODELS[name].fit(MODELS[name].load())
+        call = partial(mb.power, fit, fit.params.index[1], groups=30, replicates=REFITS)
+        row(name, our_time(call))
