@@ -46,7 +46,7 @@ def fit_model(formula):
             formula, table, weights=weights, nagq=nagq or "auto", **options
         )
     if not model.converged:
-        raise mb.InputError(f"{formula}: {model.warnings[0]}")
+        raise mb.InputError(writeup.no_convergence(model))
     return model
 
 
@@ -55,10 +55,15 @@ rivals = [fit_model(rival) for rival in compare or []]
 
 # %%
 effects = mb.effect_sizes(fit, level, df)
+means, pairs = mb.adjusted_means(fit, level, df)
 tests = mb.anova(fit, type=2, df=df)
 diagnosis = mb.diagnose(fit, seed)
 slopes = mb.omitted_slopes(fit)
 variances = mb.variance_intervals(fit, level, replicates, seed)
+resampled = None
+if writeup.calls_for_resampling(diagnosis):
+    resampled = mb.cluster_intervals(fit, level, replicates, seed)
+coefficients = fit.coefficient_table(level, df)
 
 # %% tags=["prose"]
 response, measure = writeup.response_name(fit), effects.attrs["measure"]
@@ -66,6 +71,20 @@ mixed, percent, scale = bool(fit.ngroups), f"{100 * level:g}%", writeup.scale(fi
 headers = {
     name: name.capitalize() for name in ("predictor", "comparison", "where", "value")
 } | {"lower": book.text("{{percent}} CI from"), "upper": "to"}
+
+
+def show_effects(name, rows, caption, **options):
+    book.table(
+        name,
+        writeup.effect_table(rows),
+        caption,
+        formats=writeup.by_row(rows, "ratio" in measure),
+        headers=headers | {"estimate": book.text("{{m}}", m=measure.capitalize())},
+        response=response,
+        **options,
+    )
+
+
 book.prose(
     """
     # {{heading}}
@@ -83,24 +102,25 @@ book.prose(
     scope=writeup.scope(fit),
 )
 groups = writeup.clustering(fit, variances)
-book.prose(writeup.findings(fit, effects, tests, level, groups))
+book.prose(writeup.findings(fit, effects, tests, level, groups, means))
+outlook = [writeup.outlook(diagnosis)]
+if resampled is not None:
+    outlook.append(writeup.robustness(coefficients, resampled))
 if cautions := writeup.cautions(fit, diagnosis, slopes):
     book.callout(
         "Before you rely on these results",
         "- {{items}}\n\n{{more}}",
         items=book.join(cautions, "\n- "),
-        more=book.text("@sec-diagnostics says what to try." * bool(diagnosis.problems)),
+        more=book.join(outlook, " "),
         tone="warning",
     )
 else:
-    book.prose("The checks in @sec-diagnostics found no clear fault in the model.")
+    book.prose(book.join(outlook, " "))
 if len(effects):
-    book.table(
+    show_effects(
         "effects",
-        writeup.effect_table(effects),
+        writeup.overall(effects),
         "The effect of each predictor on {{response}}.",
-        formats=writeup.by_row(effects, "ratio" in measure),
-        headers=headers | {"estimate": book.text("{{m}}", m=measure.capitalize())},
         note=writeup.effect_note(fit, effects),
     )
 
@@ -157,27 +177,33 @@ book.prose(book.join([writeup.notation(fit), writeup.precision(fit)], " "))
 # ### Fixed effects
 
 # %%
-coefficients = fit.coefficient_table(level, df)
+by_z = not (coefficients["df"] < 1e9).any()
 book.table(
     "coefficients",
-    coefficients,
+    coefficients.drop(columns="df") if by_z else coefficients,
     "The coefficients of @eq-model{{scale}}, in order. Tests use {{reference}}.",
     reference=writeup.reference_distribution(fit, df),
     formats=writeup.by_row(coefficients) | {"df": ".1f", "statistic": ".2f"},
-    headers=headers | {"statistic": "$z$" if coefficients["df"].min() > 1e9 else "$t$"},
+    headers=headers | {"statistic": "$z$" if by_z else "$t$"},
 )
 if len(tests):
     book.table(
         "tests",
-        tests if tests["note"].any() else tests.drop(columns="note"),
+        writeup.term_table(tests),
         "A test of each term, adjusted for all terms that do not contain it (type II).",
-        formats={"statistic": ".2f", "den_df": ".1f"},
-        headers={"statistic": "$F$", "den_df": "Denominator df", "note": "Note"},
+        formats={"statistic": ".2f", "chi_square": ".2f", "den_df": ".1f"},
+        headers={
+            "statistic": "$F$",
+            "chi_square": "$\\chi^2$",
+            "den_df": "Denominator df",
+            "note": "Note",
+        },
     )
+if len(cases := writeup.by_case(effects)):
+    show_effects("cases", cases, "The effects on {{response}} within each interaction.")
 
 # %%
 if len(effects):
-    means, pairs = mb.adjusted_means(fit, level, df)
     held, two_means = writeup.held_fixed(fit), "averaged" in means
     book.prose("### Marginal means")
     book.figure(
@@ -200,15 +226,14 @@ if len(effects):
             "averaged": "All groups",
         },
     )
-    if len(pairs):
-        book.table(
+    if len(known := writeup.overall(pairs).dropna()):
+        show_effects(
             "pairs",
-            writeup.effect_table(pairs),
+            known,
             "Every pair of categories. Intervals and p-values allow for the number of "
             "pairs, by Tukey's method.",
-            formats=writeup.by_row(pairs, "ratio" in measure),
-            headers=headers | {"estimate": book.text("{{m}}", m=measure.capitalize())},
         )
+    book.record(means=means, pairs=pairs)
 
 # %%
 r2 = mb.r2(fit)
@@ -243,39 +268,32 @@ if (fit.variance_components.query("group != 'Residual'")["sd"] > 0).any():
 
 # %%
 if mixed:
-    pooled = fit.refit(fit.design.formula.without_bars())
-    ignoring = pd.DataFrame(
-        {
-            "mixed": fit.params,
-            "pooled": pooled.params,
-            "se_ratio": pooled.bse / coefficients["se"],
-            "p_mixed": coefficients["p_value"],
-            "p_pooled": pooled.pvalues,
-        }
-    )
-    if len(ignoring) > 1:
-        ignoring = ignoring.drop("Intercept", errors="ignore")
+    ignoring = mb.ignoring_groups(fit, level, df)
     book.prose("## What the groups change\n\n### Ignoring the groups")
     book.prose(writeup.without_groups(fit, ignoring, level))
     book.table(
         "without-groups",
         ignoring,
-        "The coefficients with and without the groups, and their SEs as a ratio.",
+        "Each {{what}} with and without the groups, and the width of its interval "
+        "without them as a multiple of that with them.",
+        what=measure if len(effects) else "coefficient",
         formats={
             "mixed": "",
             "pooled": "",
-            "se_ratio": ".2f",
+            "width_ratio": ".2f",
             "p_mixed": "p",
             "p_pooled": "p",
         },
-        headers={
+        headers=headers
+        | {
             "mixed": "With groups",
             "pooled": "Without",
-            "se_ratio": "SE without ÷ with",
+            "width_ratio": "Width",
             "p_mixed": "p with",
             "p_pooled": "p without",
         },
     )
+    book.record(ignoring_groups=ignoring)
 
 # %%
 if mixed:
@@ -346,18 +364,15 @@ book.figure(
 )
 
 # %%
-if {"residuals", "variance", "random_effects"} & set(diagnosis.problems):
-    resampled = mb.cluster_intervals(fit, level, replicates, seed)
-    if resampled is not None:
-        book.prose(writeup.robustness(coefficients, resampled))
-        book.table(
-            "resampled",
-            resampled,
-            "The coefficients, with percentile intervals from resampling whole groups.",
-            formats=writeup.by_row(resampled),
-            headers=headers | {"method": "Interval"},
-        )
-        book.record(resampled=resampled)
+if resampled is not None:
+    book.table(
+        "resampled",
+        resampled,
+        "The coefficients, with percentile intervals from resampling whole groups.",
+        formats=writeup.by_row(resampled),
+        headers=headers | {"method": "Interval"},
+    )
+    book.record(resampled=resampled)
 
 # %% [markdown]
 # ## Methods

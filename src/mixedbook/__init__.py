@@ -22,6 +22,7 @@ _HOMES = {
     "choose_family": "inference.family_choice",
     "effect_sizes": "inference.effect_sizes",
     "adjusted_means": "inference.effect_sizes",
+    "ignoring_groups": "inference.pooling",
     "random_term_tests": "inference.random_terms",
     "omitted_slopes": "inference.random_terms",
     "variance_intervals": "simulation.affordable",

@@ -99,9 +99,10 @@ def test_an_odds_ratio_is_the_cross_product_with_woolf_s_interval(trial):
     assert "The odds of cured are lower for placebo than for drug" in said
 
 
-def test_a_logged_response_gives_geometric_means(trial):
+@pytest.mark.parametrize("log", ["log", "log2", "log10"])
+def test_a_logged_response_gives_geometric_means(trial, log):
     fit, expected = (
-        mb.glm("log(pain) ~ site", trial),
+        mb.glm(f"{log}(pain) ~ site", trial),
         trial.groupby("site")["pain"].agg(stats.gmean),
     )
     means, pairs = mb.adjusted_means(fit)
@@ -109,6 +110,56 @@ def test_a_logged_response_gives_geometric_means(trial):
     ratios = pairs.set_index("comparison")["estimate"]
     assert ratios["c vs b"] == pytest.approx(expected["c"] / expected["b"])
     assert mb.effect_sizes(fit)["estimate"][0] == pytest.approx(expected["b"] / expected["a"])
+
+
+def test_a_logged_predictor_is_described_per_doubling(trial):
+    (row,) = mb.effect_sizes(mb.glm("pain ~ log(income)", trial)).itertuples()
+    slope = np.polyfit(np.log2(trial["income"]), trial["pain"], 1)[0]
+    assert (row.comparison, row.estimate) == ("per doubling", pytest.approx(slope))
+
+
+def test_a_probit_is_also_put_as_chances(trial):
+    fit = mb.glm("cured ~ arm", trial, "binomial", "probit")
+    means = mb.adjusted_means(fit)[0]
+    said = str(writeup.findings(fit, mb.effect_sizes(fit), mb.anova(fit, type=2), means=means))
+    drug, placebo = trial["cured"].eq("yes").groupby(trial["arm"]).mean()
+    assert f"is {drug:.0%} at arm = drug and {placebo:.0%} at arm = placebo" in said
+
+
+def test_a_finding_names_every_clear_interaction(trial):
+    data = trial.assign(pain=trial["pain"] + trial["week"] * trial["site"].eq("a") * 2)
+    fit = mb.glm("pain ~ week * (arm + site)", data)
+    week = str(writeup.findings(fit, mb.effect_sizes(fit), mb.anova(fit, type=2))).splitlines()[0]
+    assert "on site (p" in week and "on arm (p" in week
+
+
+def test_ignoring_groups_judges_overall_effects_not_those_at_zero(trial):
+    fit = mb.lmer("pain ~ arm * week + (1 | patient)", trial.assign(week=trial["week"] + 100))
+    table = mb.ignoring_groups(fit).set_index("predictor")
+    assert table.index.tolist() == ["arm", "week", "arm:week"]
+    means = trial.groupby(["arm", "patient"])["pain"].mean()
+    test = stats.ttest_ind(means["placebo"], means["drug"])
+    assert table.loc["arm", ["mixed", "p_mixed"]].tolist() == pytest.approx(
+        [means["placebo"].mean() - means["drug"].mean(), test.pvalue], rel=1e-4
+    )
+    assert table["width_ratio"]["arm"] < 1 < table["width_ratio"]["week"]
+
+
+def test_the_delta_interval_of_an_icc_is_close_to_the_exact_one():
+    rng, groups, size = np.random.default_rng(0), 400, 5
+    y = rng.normal(size=(groups, 1)) + rng.normal(size=(groups, size))
+    fit = mb.lmer("y ~ 1 + (1 | g)", pd.DataFrame({"y": y.ravel(), "g": np.arange(y.size) // size}))
+    row = mb.variance_intervals(fit, replicates=0).loc["icc(g)"]
+    f = stats.f_oneway(*y).statistic / stats.f.ppf([0.975, 0.025], groups - 1, y.size - groups)
+    assert row["method"].startswith("delta")
+    assert [row["lower"], row["upper"]] == pytest.approx((f - 1) / (f + size - 1), abs=2e-3)
+
+
+def test_an_unconverged_fit_gets_something_to_try(trial):
+    fit = mb.lmer("pain ~ week + (week | patient) + (1 | site)", trial)
+    assert '"pain ~ week + (1 | patient) + (1 | site)"' in writeup.no_convergence(fit)
+    stuck = mb.glmer("arm ~ week + (1 | patient)", trial)
+    assert "never varies within a group of patient" in writeup.no_convergence(stuck)
 
 
 def test_a_curve_is_described_stretch_by_stretch(trial):
@@ -175,7 +226,7 @@ def test_a_large_model_gets_cheaper_methods_and_says_which(trial, monkeypatch):
     monkeypatch.setattr(affordable, "effort", lambda fit: 1e8)
     monkeypatch.setattr(random_terms, "effort", lambda fit: 1e8)
     note = str(writeup.interval_note(mb.variance_intervals(fit)))
-    assert "Wald" in note and "no interval" in note
+    assert "Wald" in note and "delta method" in note
     tests = mb.random_term_tests(fit)
     assert tests.attrs["rows"] < fit.nobs
     assert "random sample" in str(writeup.support(fit, tests, mb.omitted_slopes(fit), 0.95))

@@ -78,6 +78,32 @@ def test_influence_is_generalised_least_squares_without_the_group():
         assert row.without == pytest.approx(beta[1])
 
 
+@pytest.mark.parametrize("random", ["", " + (1 | Chick)"])
+def test_influence_does_not_depend_on_reference_levels_or_origins(random):
+    data, model = mb.load("ChickWeight"), mb.lmer if random else mb.glm
+    first, second = (
+        mb.diagnose(model(f"weight ~ {diet} * Time{random}", rows))["influence"]
+        for diet, rows in [
+            ("factor(Diet)", data),
+            ("C(Diet, Treatment(3))", data.assign(Time=data["Time"] + 100)),
+        ]
+    )
+    assert first.data["shift"].tolist() == pytest.approx(second.data["shift"].tolist(), abs=1e-5)
+    assert (first.verdict, first.p_value) == (second.verdict, pytest.approx(second.p_value, 1e-3))
+
+
+def test_influence_on_a_category_is_the_change_in_its_distance_from_the_average():
+    data = mb.load("ChickWeight").query("Time == 21")
+    table = mb.diagnose(mb.glm("weight ~ factor(Diet)", data))["influence"].data
+    row = table.loc[table["shift"].abs().idxmax()]
+    means, diet = (
+        data.drop(row["level"]).groupby("Diet")["weight"].mean(),
+        data["Diet"][row["level"]],
+    )
+    assert row["term"] == f"Diet ({diet} vs the average)"
+    assert row["without"] == pytest.approx(means[diet] - means.mean())
+
+
 def test_influence_of_a_row_is_least_squares_without_it():
     data = mb.load("sleepstudy")
     row = mb.diagnose(mb.glm("Reaction ~ Days", data))["influence"].data.iloc[56]

@@ -2,27 +2,26 @@
 
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixedbook.data.cells import label_of
 from mixedbook.inference.arguments import check_fit
 from mixedbook.inference.means import MarginalMeans, marginal_means
+from mixedbook.inference.predictor_values import is_numeric, rounded_label, steps_of, typical_values
 from mixedbook.inference.reference_grid import ReferenceGrid
 from mixedbook.models import Fit
 
-_MOST_LEVELS, _MOST_CONDITIONS, _MOST_PAIRED = 25, 8, 6
-_FEW_VALUES = 12
+_MOST_CONDITIONS, _MOST_PAIRED = 8, 6
+_BASES = {"log": np.e, "log2": 2, "log10": 10}
 _VALUES = ["estimate", "lower", "upper", "p_value"]
 _LABELS = ["predictor", "comparison", "where", "kind", "first", "second"]
 
 
 def measure(fit: Fit) -> str:
     """What `effect_sizes` estimates."""
-    outcome = fit.design.formula.outcome
-    if fit.family == "gaussian" and outcome.is_call("log") and len(outcome.parts) == 1:
+    if _log_of_base(fit):
         return "ratio of geometric means"
     counts = "ratio of means" if fit.family == "gamma" else "rate ratio"
     names = {"identity": "difference", "logit": "odds ratio", "cloglog": "hazard ratio"}
@@ -34,7 +33,7 @@ def effect_sizes(
 ) -> pd.DataFrame:
     """Differences or ratios (see `attrs["measure"]`) with intervals, unadjusted for multiplicity.
 
-    By `kind`, a row is a "level" against the reference, a "slope" per round step, a "stretch"
+    By `kind`, a row is a "level" against the reference, a "slope" per step or doubling, a "stretch"
     between two values of a curve, or the "change" in one of those between two conditions. A
     predictor that interacts has a row on average, and a row `where` the others take each value.
     `effects` is "zero" for a typical group and "averaged" for the population.
@@ -54,7 +53,7 @@ def adjusted_means(
     means, pairs, seen = [], [], set()
     options: dict[str, Any] = {"level": level, "df": df}
     for column in fit.design.formula.predictors:
-        values, partners = _values(fit, column), _conditions(fit, column)
+        values, partners = typical_values(fit, column), _conditions(fit, column)
         for by, places in _settings(partners):
             found = _means(fit, column, values, by, options)
             if (key := frozenset([column, *by])) not in seen:
@@ -63,24 +62,29 @@ def adjusted_means(
                 if has_population_means(fit):
                     averaged = _means(fit, column, values, by, options | {"effects": "averaged"})
                     ends = ends.assign(averaged=averaged.means["estimate"])
-                labels = [(column, _label(value), place) for place in places for value in values]
+                labels = [
+                    (column, rounded_label(value), place) for place in places for value in values
+                ]
                 means += [(*label, *row) for label, row in zip(labels, ends.values, strict=True)]
             if column in fit.design.levels and 3 <= len(values) <= _MOST_PAIRED:
                 order = zip(*np.triu_indices(len(values), 1), strict=True)
-                names = [f"{_label(values[b])} vs {_label(values[a])}" for a, b in order]
-                labels = [(column, name, place) for place in places for name in names]
-                later_first = _on_link_scale(found.pairs(), found)[:, [0, 2, 1, 3]] * [
-                    -1,
-                    -1,
-                    -1,
-                    1,
+                names = [
+                    f"{rounded_label(values[b])} vs {rounded_label(values[a])}" for a, b in order
                 ]
+                labels = [(column, name, place) for place in places for name in names]
+                later_first = _on_link_scale(found.pairs(), found)[:, [0, 2, 1, 3]]
+                later_first[:, :3] *= -1
                 pairs += [(*label, *row) for label, row in zip(labels, later_first, strict=True)]
     columns = ["predictor", "value", "where", *_VALUES[:3]]
     table = pd.DataFrame(means, columns=columns + ["averaged"] * has_population_means(fit))
-    if measure(fit) == "ratio of geometric means":
-        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].astype(float))
+    if unit := _log_of_base(fit):
+        table[_VALUES[:3]] = np.exp(unit * table[_VALUES[:3]].astype(float))
     return table, _as_measured(fit, pd.DataFrame(pairs, columns=[*_LABELS[:3], *_VALUES]))
+
+
+def overall(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of effects, means or pairs that are not for one value of another predictor."""
+    return table[table["where"].isin(["", "on average"])]
 
 
 def has_population_means(fit: Fit) -> bool:
@@ -96,11 +100,18 @@ def unseparated(fit: Fit) -> dict[str, list[Any]]:
     return {name: rest[name].drop_duplicates().tolist() for name in fit.design.levels}
 
 
+def _log_of_base(fit: Fit) -> float:
+    """For a Gaussian response that is a logarithm, what turns it into a natural one; else 0."""
+    outcome = fit.design.formula.outcome
+    is_logged = fit.family == "gaussian" and outcome.is_call(*_BASES) and len(outcome.parts) == 1
+    return np.log(_BASES[outcome.value]) if is_logged else 0
+
+
 def _as_measured(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """From differences on the scale of the link."""
     table[_VALUES] = table[_VALUES].astype(float)
     if "ratio" in measure(fit):
-        table[_VALUES[:3]] = np.exp(table[_VALUES[:3]].clip(upper=700))
+        table[_VALUES[:3]] = np.exp((table[_VALUES[:3]] * (_log_of_base(fit) or 1)).clip(upper=700))
     table.attrs["measure"] = measure(fit)
     return table
 
@@ -110,23 +121,18 @@ def _settings(by: dict[str, list[Any]]) -> list[tuple[dict[str, list[Any]], list
     if not by:
         return [({}, [""])]
     # In the order of a reference grid, where the first column changes fastest.
-    words = [[f"{name} = {_label(value)}" for value in values] for name, values in by.items()]
+    words = [
+        [f"{name} = {rounded_label(value)}" for value in values] for name, values in by.items()
+    ]
     return [({}, ["on average"]), (by, [", ".join(cell[::-1]) for cell in product(*words[::-1])])]
-
-
-class _Steps(NamedTuple):
-    kind: str
-    values: list[Any]
-    reference: Any
-    words: list[tuple[str, str, str]]  # for each other value: the comparison, and its two ends
 
 
 def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
     rows, by = [], _conditions(fit, column)
-    for steps in _steps(fit, column):
+    for steps in steps_of(fit, column):
         for given, places in _settings(by):
             means = _means(fit, column, steps.values, given, options)
-            found = _on_link_scale(means.pairs("none", steps.reference), means)
+            found = _on_link_scale(means.pairs("none", steps.values[0]), means)
             labels = [
                 (column, words, place, steps.kind, *ends)
                 for place in places
@@ -139,54 +145,9 @@ def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
             weights = np.array([1, -1, -1, 1]) @ grid.contrasts()
             change = fit.contrast(weights, options["level"], options["df"])[_VALUES].iloc[0]
             ((name, ends),) = by.items()
-            place = f"{name} = {_label(ends[1])} vs {_label(ends[0])}"
+            place = f"{name} = {rounded_label(ends[1])} vs {rounded_label(ends[0])}"
             rows.append((column, steps.words[0][0], place, "change", name, "", *change))
     return rows
-
-
-def _steps(fit: Fit, column: str) -> list[_Steps]:
-    values, data = _values(fit, column), fit.design.frame[column]
-    if not _is_numeric(fit, column):
-        base, *others = map(_label, values)
-        # Alone in a sentence, a level such as 1 or True needs its column's name.
-        name = f"{column} = " * (data.dtype.kind in "iufb" or min(map(len, [base, *others])) < 2)
-        words = [(f"{other} vs {base}", name + other, name + base) for other in others]
-        return [_Steps("level", values, values[0], words)]
-    if data.dtype.kind not in "Mm" and _is_straight(fit, column):
-        span = float(data.max() - data.min())
-        step = 1.0 if 2 <= span <= 100 else 10 ** np.floor(np.log10(span / 5))
-        ends, size = (
-            [data.mean() - step / 2, data.mean() + step / 2],
-            np.format_float_positional(step, 15, trim="-"),
-        )
-        per = "per unit" if step == 1 else f"per {size} units"
-        return [_Steps("slope", ends, ends[0], [(per, size, "")])]
-    return [
-        _Steps("stretch", [a, b], a, [(f"from {_label(a)} to {_label(b)}", _label(b), _label(a))])
-        for a, b in zip(values, values[1:], strict=False)
-    ]
-
-
-def _is_straight(fit: Fit, column: str) -> bool:
-    data = fit.design.frame[column]
-    at = {column: np.linspace(data.min(), data.max(), 9)}
-    rows = ReferenceGrid(fit.design, [column], at, False).contrasts()
-    return bool((abs(np.diff(rows, 2, axis=0)) <= 1e-9 * abs(fit.design.X).max(axis=1)).all())
-
-
-def _is_numeric(fit: Fit, column: str) -> bool:
-    data = fit.design.frame[column]
-    return column not in fit.design.levels and data.dtype.kind in "iufMm" and data.nunique() > 2
-
-
-def _values(fit: Fit, column: str) -> list[Any]:
-    """A factor's levels; of numbers, a low, a middle and a high one that occur."""
-    data = fit.design.frame[column]
-    if not _is_numeric(fit, column):
-        return (fit.design.levels.get(column) or sorted(data.unique().tolist()))[:_MOST_LEVELS]
-    tail = 0.1 if data.nunique() > _FEW_VALUES else 0.0
-    values = data.quantile([tail, 0.5, 1 - tail], interpolation="nearest").drop_duplicates()
-    return values.tolist() if len(values) > 1 else [data.min(), data.max()]
 
 
 def _conditions(fit: Fit, column: str) -> dict[str, list[Any]]:
@@ -194,8 +155,8 @@ def _conditions(fit: Fit, column: str) -> dict[str, list[Any]]:
     terms = [term for term in fit.design.formula.terms if column in term.variables]
     by: dict[str, list[Any]] = {}
     for name in dict.fromkeys(v for term in terms for v in term.variables if v != column):
-        values = _values(fit, name)
-        values = [values[0], values[-1]] if _is_numeric(fit, name) else values
+        values = typical_values(fit, name)
+        values = [values[0], values[-1]] if is_numeric(fit, name) else values
         if prod(map(len, by.values())) * len(values) <= _MOST_CONDITIONS:
             by[name] = values
     return by
@@ -214,10 +175,3 @@ def _on_link_scale(pairs: pd.DataFrame, means: MarginalMeans) -> np.ndarray:
         with np.errstate(divide="ignore"):
             values[:, :3] = np.log(values[:, :3])
     return values
-
-
-def _label(value: Any) -> str:
-    if isinstance(value, float) and value % 1:
-        value = float(f"{value:.4g}") if abs(value) < 1000 else round(value, 1)
-    text = label_of(value)
-    return text.replace("-", "−") if isinstance(value, int | float) else text

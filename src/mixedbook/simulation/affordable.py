@@ -1,16 +1,19 @@
 """Intervals by the best method that the size of the model allows."""
 
 import warnings
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixedbook.errors import InputError, ModelWarning
 from mixedbook.inference.arguments import check_fit
+from mixedbook.inference.diagnostics.verdicts import FEWEST_CLUSTERS
 from mixedbook.inference.effort import effort
-from mixedbook.inference.intervals import profile, wald_intervals
-from mixedbook.inference.parameters import parameters_of
-from mixedbook.inference.variance_shares import icc
+from mixedbook.inference.intervals import _transformed_wald, profile, wald_intervals
+from mixedbook.inference.parameters import Parameter, parameters_of
+from mixedbook.inference.variance_shares import VarianceShares, icc
 from mixedbook.models import Fit
 from mixedbook.simulation.bootstrapping import bootstrap
 from mixedbook.simulation.draws import Bootstrap
@@ -19,7 +22,6 @@ _EFFORT_ON_PROFILES = 3e7  # for a fit, times the parameters
 _EFFORT_ON_BOOTSTRAP = 2.5e7
 _REPLICATES = (1000, 500)
 _UNBATCHED = 10_000  # what a refit costs beyond its rows, when it cannot share them
-_FEWEST_CLUSTERS = 15
 
 
 def variance_intervals(
@@ -28,7 +30,8 @@ def variance_intervals(
     """Each SD, correlation, shape and ICC: estimate, lower, upper, method.
 
     Intervals are by profile likelihood, or Wald's for a large model. Those of ICCs are by
-    parametric bootstrap: with `replicates` if given, or else as many as are cheap, perhaps none.
+    parametric bootstrap: with `replicates` if given, or else as many as are cheap. With none,
+    they are by the delta method, which gives no interval for an ICC near 0 or 1.
     """
     check_fit(fit)
     affordable = effort(fit) * len(parameters_of(fit, "variance")) <= _EFFORT_ON_PROFILES
@@ -36,7 +39,6 @@ def variance_intervals(
     if not fit.ngroups:
         return table
     shares = icc(fit).rename("icc({})".format).to_frame("estimate")
-    shares = shares.assign(lower=np.nan, upper=np.nan, method="none")
     if (latent := fit.distribution.link.latent_variance) and _has_one_intercept(fit):
         # The ICC then rises with the one SD, so the ends of the two intervals correspond.
         variances = table[["lower", "upper"]].to_numpy() ** 2
@@ -44,6 +46,11 @@ def variance_intervals(
         shares["method"] = table["method"].iloc[0]
     elif drawn := _bootstrap(fit, "parametric", replicates, seed):
         shares[["lower", "upper", "method"]] = _ends(drawn, shares.index, level)
+    else:
+        parts = VarianceShares(fit)
+        roots = [_RootOdds(name, "sd", (), k, shares=parts) for k, name in enumerate(shares.index)]
+        shares[["lower", "upper"]] = 1 - 1 / (1 + _transformed_wald(fit, [*roots], level) ** 2)
+        shares["method"] = np.where(shares["lower"].isna(), "none", "delta, logit scale")
     return pd.concat([table, shares]).rename_axis("parameter")
 
 
@@ -53,11 +60,22 @@ def cluster_intervals(
     """The coefficients with intervals from a bootstrap by cluster, which assumes only that the
     outermost groups are independent. None if they are crossed or few, or the cost is too high."""
     check_fit(fit)
-    if min(fit.ngroups.values(), default=0) < _FEWEST_CLUSTERS:
+    if min(fit.ngroups.values(), default=0) < FEWEST_CLUSTERS:
         return None
     if not (drawn := _bootstrap(fit, "cluster", replicates, seed)):
         return None
     return fit.params.to_frame().join(_ends(drawn, fit.params.index, level))
+
+
+@dataclass(frozen=True)
+class _RootOdds(Parameter):
+    """√(ICC / (1 − ICC)), a ratio of SDs, whose logarithm is about as normal as an SD's."""
+
+    shares: VarianceShares = field(kw_only=True)
+
+    def value(self, *estimates: Any, **named: Any) -> np.ndarray:
+        share = self.shares.icc(*estimates, **named)[:, self.factor]
+        return np.sqrt(share / (1 - share))
 
 
 def _has_one_intercept(fit: Fit) -> bool:

@@ -94,13 +94,16 @@ def _influence(axes: Axes, data: pd.DataFrame, colour: str) -> None:
     sizes = data["shift"].abs().nlargest(_MOST_BARS)
     top = data.loc[sizes.index]
     several = top["group"].nunique() > 1
+    # The labels of a nested factor, such as a:b, tell it from its outer factor unaided.
     labels = [
-        f"{shortened(r.group, 7)} {r.level}" if several else r.level for r in top.itertuples()
+        f"{shortened(row.group, 7)} " * (several and ":" not in row.group) + str(row.level)
+        for row in top.itertuples()
     ]
     _bars(axes, labels, sizes, colour, limit=1)
     axes.set_xlabel("Shift if left out, in SEs")
     if not several:
-        axes.set_ylabel(shortened(top["group"].iloc[0], 24))
+        unit = top["group"].iloc[0]
+        axes.set_ylabel("Row, by index" if unit == "row" else shortened(unit, 24))
 
 
 def _collinearity(axes: Axes, data: pd.DataFrame, colour: str) -> None:

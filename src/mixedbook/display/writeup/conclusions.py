@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mixedbook.display.formats import count, p_value
+from mixedbook.display.formats import count, number, p_value
 from mixedbook.display.plots.labels import response_label
 from mixedbook.display.templates import Text, join, text
 from mixedbook.display.writeup.phrases import bullets, response_name, some, with_interval
+from mixedbook.inference.effect_sizes import overall
 
 if TYPE_CHECKING:
     from mixedbook.formula import Term
@@ -24,21 +25,36 @@ def findings(
     tests: pd.DataFrame,
     level: float = 0.95,
     others: Sequence[Text] = (),
+    means: pd.DataFrame | None = None,
 ) -> Text:
     """A list with an item for each predictor, from `effect_sizes` and a type 2 `anova`, and then
-    any `others`."""
-    writer = _Writer(fit, effects, tests, level)
+    any `others`. With the `means` of `adjusted_means`, odds and probits are also put as chances."""
+    writer = _Writer(fit, effects, tests, level, means)
     columns = list(fit.design.formula.predictors)
     if not columns:
-        return bullets([writer.overall(), *others])
+        return bullets([writer.mean(), *others])
     items = [writer.about(column) for column in columns[:_MOST_PREDICTORS]]
     if rest := columns[_MOST_PREDICTORS:]:
-        items.append(text("The table gives the other {{n}}.", n=count(len(rest), "predictor")))
+        items.append(text("@tbl-effects gives the other {{n}}.", n=count(len(rest), "predictor")))
     return bullets([*items, *others])
 
 
+def _percent(chance: float) -> str:
+    """With two digits of its distance from 0 or 100%."""
+    margin = min(chance, 1 - chance)
+    return f"{chance:.{int(np.clip(-np.floor(np.log10(margin)) - 1, 0, 4)) if margin else 0}%}"
+
+
 class _Writer:
-    def __init__(self, fit: "Fit", effects: pd.DataFrame, tests: pd.DataFrame, level: float):
+    def __init__(
+        self,
+        fit: "Fit",
+        effects: pd.DataFrame,
+        tests: pd.DataFrame,
+        level: float,
+        means: pd.DataFrame | None,
+    ):
+        self.means = means
         self.fit, self.effects, self.tests, self.alpha = fit, effects, tests, 1 - level
         self.measure, self.level = effects.attrs["measure"], f"{100 * level:g}%"
         self.ratio, self.response = "ratio" in self.measure, response_name(fit)
@@ -53,7 +69,7 @@ class _Writer:
         self.contrasted: set[frozenset[str]] = set()
         self.opening = self.subject[0].upper() + self.subject[1:]
 
-    def overall(self) -> Text:
+    def mean(self) -> Text:
         """Of a model without predictors."""
         fit = self.fit
         ends = fit.coefficient_table(1 - self.alpha)[["estimate", "lower", "upper"]].dropna()
@@ -70,12 +86,13 @@ class _Writer:
 
     def about(self, column: str) -> Text:
         rows = self.effects[self.effects["predictor"] == column]
-        overall = rows[rows["where"].isin(["", "on average"])]
+        average = overall(rows)
         terms = [t for t in self.fit.design.formula.terms if column in t.variables]
         p = {term: self._p_value(term) for term in terms}
         joint = [term for term in terms if len(term.variables) > 1]
         own = [p[term] for term in terms if term not in joint]
-        plain = self._plain(column, overall, own[0] if len(own) == 1 else np.nan)
+        plain = self._plain(column, average, own[0] if len(own) == 1 else np.nan)
+        plain = join(filter(str, [plain, self._in_own_units(column)]), " ")
         if not joint:
             return text("**{{column}}.** {{plain}}", plain=plain)
         clearest = min(joint, key=lambda term: np.nan_to_num(p[term], nan=self.alpha))
@@ -86,16 +103,44 @@ class _Writer:
                 "depends on {{others}} ({{q}}).",
                 q=p_value(p[clearest]),
             )
+        clear = [term for term in sorted(joint, key=p.__getitem__) if p[term] < self.alpha]
+        partners = [
+            text(
+                "{{names}} ({{q}})",
+                names=[n for n in term.variables if n != column],
+                q=p_value(p[term]),
+            )
+            for term in clear
+        ]
         lead = (
             text("The model lets its relation to {{self.subject}} depend on {{others}}.")
             if np.isnan(p[clearest])
             else text(
-                "Its relation to {{self.subject}} depends on {{others}} ({{q}}).",
-                q=p_value(p[clearest]),
+                "Its relation to {{self.subject}} depends on {{on}}.",
+                on=join(partners, ", on ", " and on "),
             )
         )
-        cases = self._cases(rows.drop(overall.index), overall, others)
+        cases = self._cases(rows.drop(average.index), average, others)
         return text("**{{column}}.** {{lead}} {{cases}}", lead=lead, cases=cases)
+
+    def _in_own_units(self, column: str) -> Text:
+        """The lowest and highest fitted mean, where the effect's own scale is not the data's."""
+        chance = self.fit.design.trials is not None or self.fit.event is not None
+        if self.means is None or not (chance or self.fit.link == "inverse"):
+            return text("")
+        own = overall(self.means).query("predictor == @column").dropna(subset="estimate")
+        if own["estimate"].nunique() < 2:
+            return text("")
+        ends = [
+            f"{(_percent if chance else number)(row.estimate)} at {column} = {row.value}"
+            for row in own.loc[sorted(own["estimate"].agg(["idxmin", "idxmax"]))].itertuples()
+        ]
+        return text(
+            "{{where}} fitted {{what}} is {{ends}}.",
+            where="In a typical group, the" if self.fit.ngroups else "The",
+            what="chance" if chance else "mean",
+            ends=ends,
+        )
 
     def _p_value(self, term: "Term") -> float:
         """Only beside its margins does a term's test say that levels, or effects, differ."""
@@ -144,13 +189,12 @@ class _Writer:
             parts.append(text("There is no estimate for {{names}}.", names=some(pd.Index(lost))))
         return join(filter(str, parts), " ")
 
-    def _cases(self, rows: pd.DataFrame, overall: pd.DataFrame, others: list[str]) -> Text:
+    def _cases(self, rows: pd.DataFrame, average: pd.DataFrame, others: list[str]) -> Text:
         """An effect at each value of the columns that it interacts with, if those are few."""
         change, given = rows[rows["kind"] == "change"], rows[rows["kind"] != "change"]
         if given["comparison"].nunique() != 1 or len(given) > _MOST_QUOTED:
-            more = " The table gives each case." * bool(len(given))
-            average = self._listed(overall, "comparison", "On average, the")
-            return text("{{average}}{{more}}", average=average, more=more)
+            more = text(" @tbl-cases gives each case." * bool(len(given)))
+            return self._listed(average, "comparison", "On average, the") + more
         parts = [self._listed(given, "where")]
         # The two predictors of an interaction would each tell of the same contrast.
         pair = frozenset([*others, given["predictor"].iloc[0]])
@@ -173,14 +217,12 @@ class _Writer:
             lead, tails = f"{name.replace('difference', 'change')} {first['comparison']}", ""
         elif kind == "stretch":
             lead, tails = name, f" as {column} goes " + known["comparison"]
+        elif known["comparison"].nunique() == 1:
+            lead, tails = f"{name} for {first['first']} against {first['second']}", ""
         else:
             lead, tails = f"{name} against {first['second']}", " for " + known["first"]
         if by == "where":
-            lead = (
-                f"{name} for {first['first']} against {first['second']}"
-                if kind == "level"
-                else lead + "".join(tails[:1])
-            )
+            lead += "".join(tails[:1])
             tails = " where " + known["where"]
         known, verb, last = known.assign(tail=tails), "is", " and "
         if len(known) > _MOST_QUOTED:

@@ -55,6 +55,24 @@ def cautions(fit: "Fit", diagnosis: "Diagnosis", slopes: pd.DataFrame | None = N
     return [join([item]) for item in found]
 
 
+def outlook(diagnosis: "Diagnosis") -> Text:
+    """Where to read on, after any cautions."""
+    table = diagnosis.table
+    hints = [name.lower() for name in table["check"][table["verdict"] == "possible"]]
+    if diagnosis.problems:
+        return text("@sec-diagnostics says what to try.")
+    but = ", though some doubt remains about {{hints}}" * bool(hints)
+    return text(
+        "The checks in @sec-diagnostics found no clear fault in the model" + but + ".", hints=hints
+    )
+
+
+def calls_for_resampling(diagnosis: "Diagnosis") -> bool:
+    """Whether there is doubt of an assumption that a bootstrap by cluster does without."""
+    names = ("residuals", "variance", "random_effects")
+    return any(diagnosis[name].verdict in ("problem", "possible") for name in names)
+
+
 def precision(fit: "Fit") -> Text:
     """How exact the likelihood is, where that is worth saying."""
     return join([note for note in notes.remarks(fit) if note.startswith("Quadrature")], " ")

@@ -10,6 +10,7 @@ from mixedbook.display.formats import number
 from mixedbook.display.plots.labels import response_label
 from mixedbook.display.templates import Text, join, text
 from mixedbook.display.writeup.phrases import estimate_spec, response_name, with_interval
+from mixedbook.inference.effect_sizes import overall
 
 if TYPE_CHECKING:
     from mixedbook.models import Fit
@@ -19,6 +20,20 @@ def effect_table(effects: pd.DataFrame) -> pd.DataFrame:
     """Rows of `effect_sizes` or `adjusted_means`, without the columns that say nothing."""
     table = effects.drop(columns=["kind", "first", "second"], errors="ignore")
     return table if table["where"].ne("").any() else table.drop(columns="where")
+
+
+def by_case(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that `overall` leaves: those for one value of an interacting predictor."""
+    return table.drop(overall(table).index)
+
+
+def term_table(tests: pd.DataFrame) -> pd.DataFrame:
+    """An `anova`, with χ² in place of an F whose denominator has infinite df."""
+    table = tests if tests["note"].any() else tests.drop(columns="note")
+    if np.isfinite(table["den_df"]).any():
+        return table
+    table = table.assign(statistic=table["statistic"] * table["df"]).drop(columns="den_df")
+    return table.rename(columns={"statistic": "chi_square"})
 
 
 def by_row(table: pd.DataFrame, ratio: bool = False, alike: bool = False) -> dict[str, Any]:
@@ -72,7 +87,7 @@ def beside(effects: pd.DataFrame, averaged: pd.DataFrame) -> pd.DataFrame:
         ratio = "ratio" in table.attrs["measure"]
         return [with_interval(row, ratio) for row in table.itertuples()]
 
-    given = effects[effects["kind"] != "change"]
+    given, averaged = overall(effects), overall(averaged)
     labels = effect_table(given).drop(columns=["estimate", "lower", "upper", "p_value"])
     both = {"Subject-specific": cells(given), "Population-averaged": cells(averaged)}
     return labels.assign(**both).reset_index(drop=True)

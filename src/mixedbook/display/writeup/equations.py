@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mixedbook.models import Fit
 
 _LINE, _NAME, _MOST_LINES = 56, 44, 12  # characters, characters, lines
-_LETTERS, _INDICES = "uvwabcdefg", "jklmopqrst"
+_LETTERS, _INDICES = "uvabcdefgh", "jklmopqrst"
 _LINKS = {
     "logit": r"\log\frac{\mu_i}{1 - \mu_i}",
     "probit": r"\Phi^{-1}(\mu_i)",
@@ -35,7 +35,7 @@ def equation(fit: "Fit") -> Text:
     pieces = [*_fixed(fit), *(p for k, f in enumerate(fit.design.factors) for p in _random(k, f))]
     sums = _wrapped(pieces or [(_tex("0"), 1)])
     lines = [_tex(f"y_i &{_law(fit)}"), _tex(f"{_LINKS[fit.link]} &= ") + sums[0]]
-    lines += [_tex(r"&\quad + ") + line for line in sums[1:]]
+    lines += [_tex(r"&\quad {} + ") + line for line in sums[1:]]
     lines += [_tex(line) for k, f in enumerate(fit.design.factors) for line in _laws(k, f)]
     return _tex(r"\begin{aligned}") + join(lines, r" \\ ") + _tex(r"\end{aligned}")
 
@@ -51,7 +51,11 @@ def notation(fit: "Fit") -> Text:
         y = text("the {{k}} of events ({{n}}) among the $n_i$ trials of row $i$", k=kind, n=name)
     else:
         y = text("{{outcome.label}} in row $i$")
-    parts = [text("Here $y_i$ is {{y}}.", y=y)]
+    parts = [text("Here $y_i$ is {{y}}, and $\\mu_i$ its {{mu}}.", y=y, mu=_mean_name(fit))]
+    if fit.family == "gaussian":
+        parts.append(_tex(r"The residual SD is $\sigma$."))
+    if fit.distribution.quasi:
+        parts.append(_tex(r"The dispersion is $\phi$."))
     if fit.distribution.has_shape:
         parts.append(_tex(r"The shape is $\theta$."))
     if _weighted(fit):
@@ -59,17 +63,25 @@ def notation(fit: "Fit") -> Text:
     for k, factor in enumerate(design.factors):
         symbols = _tex(f"${_LETTERS[k % 10]}$ belong to ${_INDICES[k % 10]}[i]$")
         parts.append(text("The effects {{s}}, the row's {{f}}.", s=symbols, f=factor.name))
+    sizes = {min(size, 3) for factor in design.factors for size in factor.blocks}
+    meanings = [r"$\tau$ is an SD between groups"] * bool(sizes & {1, 2})
+    meanings += [r"$\rho$ is a correlation"] * (2 in sizes)
+    meanings += [r"$\Sigma$ is a covariance matrix"] * (3 in sizes)
+    if meanings:
+        parts.append(_tex(f"Each {', and each '.join(meanings)}."))
     if any(part.stop - part.start > 1 for part in design.terms.values()):
         parts.append(_tex(r"A bold $\boldsymbol{\beta}$ holds all the coefficients of a term."))
     if any(len(term.parts) > 1 for term in design.formula.terms):
         parts.append(_tex("A colon between names is their product."))
-    if design.levels:
-        parts.append(
-            _tex("A category enters as an indicator, 1 in its rows and 0 elsewhere.")
-            if _by_indicators(fit)
-            else _tex("")
-        )
+    if design.levels and _by_indicators(fit):
+        parts.append(_tex("A category enters as an indicator, 1 in its rows and 0 elsewhere."))
     return join(parts, " ")
+
+
+def _mean_name(fit: "Fit") -> str:
+    if fit.event is not None:
+        return "chance of being 1"
+    return "mean" if fit.design.trials is None else "chance of an event in each trial"
 
 
 def _by_indicators(fit: "Fit") -> bool:

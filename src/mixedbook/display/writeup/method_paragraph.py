@@ -57,7 +57,7 @@ def methods(
         response = f"the proportion of {outcome.parts[0].label}"
     terms = [" × ".join(part.label for part in term.parts) for term in formula.terms]
     parts = [
-        text("We analysed {{r}} with a {{name}}.", r=response, name=model_name(fit)),
+        text("We analysed {{r}} using a {{name}}.", r=response, name=model_name(fit)),
         text("The fixed effect{{s}} {{terms}}.", s="s were" if len(terms) > 1 else " was")
         if terms
         else text("The only fixed effect was the intercept."),
@@ -87,6 +87,13 @@ def methods(
     method = method.replace("REML", "restricted maximum likelihood (REML)")
     parts.append(text("It was fitted by {{method}} to {{rows}}.", rows=rows))
     parts.append(text("{{t}}", t=_inference(fit, f"{100 * level:g}%", df, intervals)))
+    if any(len(term.variables) > 1 for term in formula.terms):
+        parts.append(
+            text(
+                "Effects were estimated as contrasts of marginal means, with other "
+                "categories weighted as in the data and other numbers at their means."
+            )
+        )
     parts += [text("{{s}}", s=sentence) for sentence in _irregularities(fit)]
     if checked := [words for name, words in _CHECKED.items() if name in diagnosis.table.index]:
         kind = "Pearson" if fit.distribution.quasi else "quantile"

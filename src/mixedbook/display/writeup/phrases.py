@@ -48,7 +48,8 @@ def with_interval(row: Any, ratio: bool, before: str = "", inside: str = "{}") -
 
 
 def scale(fit: "Fit") -> str:
-    return "" if fit.link == "identity" else f" on the {fit.link} scale"
+    link = "log" if "geometric" in measure(fit) else fit.link
+    return "" if link == "identity" else f" on the {link} scale"
 
 
 def some(names: pd.Index) -> list[str]:

@@ -1,5 +1,6 @@
 """Paragraphs on the random effects: their size, their support and their rivals."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,14 +9,16 @@ import pandas as pd
 from mixedbook.display.formats import count, p_value
 from mixedbook.display.templates import Text, join, text
 from mixedbook.display.writeup.doubts import missed_slopes
-from mixedbook.display.writeup.phrases import between, scale, some
+from mixedbook.display.writeup.phrases import between, scale, some, with_interval
 
 if TYPE_CHECKING:
     from mixedbook.models import Fit
 
+_MOST_SLOPES = 2
+
 
 def clustering(fit: "Fit", table: pd.DataFrame) -> list[Text]:
-    """The ICCs of `variance_intervals`, as a finding if there are any."""
+    """The ICCs and slopes' SDs of `variance_intervals`, as a finding if there are any."""
     parts = []
     for factor in fit.design.factors:
         row = table.loc[f"icc({factor.name})"]
@@ -24,7 +27,20 @@ def clustering(fit: "Fit", table: pd.DataFrame) -> list[Text]:
             parts.append(f"{row['estimate']:.2f}{ends} if they share their {factor.name}")
     template = "**Groups.** {{lead}} rows have a correlation (ICC){{on}} of {{parts}}."
     lead = "Given the predictors, two" if fit.design.formula.terms else "Two"
-    return [text(template, lead=lead, on=scale(fit))] if parts else []
+    sentences = [text(template, lead=lead, on=scale(fit)), *_slopes(fit, table)]
+    return [join(sentences, " ")] if parts else []
+
+
+def _slopes(fit: "Fit", table: pd.DataFrame) -> Iterator[Text]:
+    for factor in fit.design.factors:
+        for name in [name for name in factor.names if name != "Intercept"][:_MOST_SLOPES]:
+            row = table.loc[f"sd({name} | {factor.name})"]
+            yield text(
+                "From one {{factor.name}} to another, the coefficient of {{name}} "
+                "has an SD of {{sd}}.",
+                name=name,
+                sd=with_interval(row, ratio=False),
+            )
 
 
 def variation(fit: "Fit", r2: pd.Series) -> Text:
@@ -51,15 +67,32 @@ def interval_note(table: pd.DataFrame) -> Text:
     parts: list[str | Text] = []
     if _is_wald(table):
         parts.append("The model is too large to profile quickly, so Wald intervals stand in.")
+    if table["method"].str.startswith("delta").any():
+        parts.append(
+            text(
+                "For an ICC, the delta method stands in for a bootstrap, "
+                "which `--replicates` asks for."
+            )
+        )
     if table["method"].eq("none").any():
         parts.append(
-            text("The ICC has no interval without a bootstrap, which `--replicates` asks for.")
+            text(
+                "An ICC this uncertain has no interval unless `--replicates` asks for a bootstrap."
+            )
         )
     return join(parts, " ")
 
 
 def interval_source(table: pd.DataFrame) -> str:
-    return "Wald's method on the log scale" if _is_wald(table) else "the profile likelihood"
+    """Where the intervals of the SDs came from, and then those of the ICCs if that differs."""
+    source = "Wald's method on the log scale" if _is_wald(table) else "the profile likelihood"
+    also = f"{source}, and for intraclass correlations from"
+    for method in table["method"]:
+        if method.startswith("bootstrap"):
+            return f"{also} a parametric bootstrap ({method.removeprefix('bootstrap, ')})"
+        if method.startswith("delta"):
+            return f"{also} the delta method on the logit scale"
+    return source
 
 
 def _is_wald(table: pd.DataFrame) -> bool:
@@ -67,38 +100,36 @@ def _is_wald(table: pd.DataFrame) -> bool:
 
 
 def without_groups(fit: "Fit", both: pd.DataFrame, level: float) -> Text:
-    """`both` has, by coefficient, `se_ratio` (pooled over mixed), `p_mixed` and `p_pooled`."""
-    both, alpha = both.dropna(), 1 - level
+    """From `ignoring_groups`."""
+    both, alpha = both.dropna(subset=["width_ratio", "p_mixed", "p_pooled"]), 1 - level
     if both.empty:
         return text("")
-    ratios = between(both["se_ratio"])
-    noun = "standard errors" if len(both) > 1 else "a standard error"
+    names = pd.Index(both["predictor"] + (" (" + both["comparison"] + ")").replace(" ()", ""))
     parts = [
         text(
-            "Treating the rows as independent gives {{noun}} {{ratios}} times the mixed model's.",
-            noun=noun,
-            ratios=ratios,
+            "Treating the rows as independent gives {{noun}} {{ratios}} times as wide "
+            "as the mixed model's.",
+            noun="intervals" if len(both) > 1 else "an interval",
+            ratios=between(both["width_ratio"]),
         )
     ]
     if fit.distribution.link.latent_variance:
-        parts.append(
-            text("Its coefficients are population averages, which tend to be nearer zero.")
-        )
+        parts.append(text("Its effects are population averages, which tend to be weaker."))
     mixed, pooled = both["p_mixed"] < alpha, both["p_pooled"] < alpha
     cut = f"{100 * alpha:.3g}%"
     if (pooled & ~mixed).any():
         parts.append(
             text(
-                "At the {{cut}} level it would find an effect that the mixed model does not "
-                "support for {{names}}.",
-                names=some(both.index[pooled & ~mixed]),
+                "At the {{cut}} level it would claim {{names}}, which the mixed model does not "
+                "support.",
+                names=some(names[pooled & ~mixed]),
             )
         )
     if (mixed & ~pooled).any():
         parts.append(
             text(
                 "It would miss {{names}} at the {{cut}} level.",
-                names=some(both.index[mixed & ~pooled]),
+                names=some(names[mixed & ~pooled]),
             )
         )
     if (mixed == pooled).all():

@@ -103,7 +103,7 @@ def zeros(data: Completion) -> Check:
     large |= observed > mean + 2.5 * _ZERO_SHARE * n
     verdict, test = judge(pd.DataFrame({"p_value": [special.ndtr(-z)], "large": large}))
     finding = (
-        f"There are {observed:,} zeros where the model expects {mean:,.0f}"
+        f"The count is zero in {observed:,} of {n:,} rows, where the model expects {mean:,.0f}"
         + {
             OK: ": no sign of an excess.",
             SLIGHT: ": a detectable excess, but a small one.",

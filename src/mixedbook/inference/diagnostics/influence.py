@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from mixedbook.fitting.problem import Problem
 from mixedbook.fitting.response import Response
 from mixedbook.fitting.solution import MixedSolution
 from mixedbook.inference.diagnostics.posterior import Posterior, score
@@ -21,6 +20,7 @@ from mixedbook.inference.diagnostics.verdicts import (
     SLIGHT,
     Check,
 )
+from mixedbook.inference.diagnostics.watched import watched_contrasts
 from mixedbook.models import Fit
 from mixedbook.models.prediction import linear_predictor
 
@@ -31,47 +31,49 @@ _MOST_CELLS, _MOST_PRODUCTS = 2e7, 3e8  # groups × p², and rows × p²
 
 def influence(fit: Fit) -> Check:
     problem, solution = fit.problem, fit.solution
-    names = np.array(fit.design.names)[fit.columns.fitted]
-    watched = ~fit.columns.unbounded[fit.columns.fitted]
-    if (slopes := watched & (names != "Intercept")).any():
-        watched = slopes
-    if not watched.any():
+    names, contrasts = watched_contrasts(fit)
+    if not len(names):
         return Check(SKIPPED, "The model has no coefficient that a group could move.")
+    watched = fit.contrast(contrasts).set_axis(names)
+    to_watched = solution.whitener[0] @ contrasts[:, fit.columns.fitted].T
     eta = linear_predictor(fit, fit.design, True)
     eta = np.where(np.isfinite(eta), eta, 1)  # separated rows have no weight
     response = Response(fit.distribution, problem.y, problem.weights, np.array([[fit.dispersion]]))
     if isinstance(solution, MixedSolution):
-        parts = _by_group(fit, Posterior(solution, problem, response, eta), problem)
+        parts = _by_group(fit, Posterior(solution, problem, response, eta), to_watched)
     else:
-        parts = _by_row(fit, response, eta)
-    df = _degrees_of_freedom(fit)[:, watched]
+        parts = _by_row(fit, response, eta, to_watched)
+    df = _degrees_of_freedom(fit, watched["df"].to_numpy())
     tables = [
-        _summarise(name, levels, change[:, watched], variance[:, watched], names[watched], df, fit)
+        _summarise(name, levels, change, variance, watched, df)
         for name, levels, change, variance in parts
         if len(levels) >= _FEWEST
     ]
     if not tables:
         return Check(SKIPPED, f"There are fewer than {_FEWEST} groups.")
     table = pd.concat(tables, ignore_index=True)
-    table["p_value"] = np.minimum(table["p_value"] * len(table) * watched.sum(), 1)
+    table["p_value"] = np.minimum(table["p_value"] * len(table) * len(watched), 1)
     return _verdict(table, fit)
 
 
-def _degrees_of_freedom(fit: Fit) -> np.ndarray:
-    """For each coefficient: the df of its variance's estimate, and that estimate's divisor, which
+def _degrees_of_freedom(fit: Fit, df: np.ndarray) -> np.ndarray:
+    """For each contrast: the df of its variance's estimate, and that estimate's divisor, which
     maximum likelihood does not reduce for the coefficients fitted at the same level."""
-    df = fit.solution.df(np.eye(fit.problem.X.shape[1]))[0].clip(2, 1e9)
-    spent = (df <= 1.5 * df[:, None]).sum(axis=1) * (bool(fit.ngroups) and not fit.reml)
+    df, own = df.clip(2, 1e9), fit.solution.df(np.eye(fit.problem.X.shape[1]))[0].clip(2, 1e9)
+    spent = (own <= 1.5 * df[:, None]).sum(axis=1) * (bool(fit.ngroups) and not fit.reml)
     return np.array([(df - spent).clip(2), df] if fit.family == "gaussian" else [df, df + spent])
 
 
-def _by_group(fit: Fit, posterior: Posterior, problem: Problem) -> list[tuple]:
-    system, weight, X = posterior.system, posterior.weight[0], problem.X[0]
-    X = (whitener := fit.solution.whitener[0]) @ X
+def _by_group(fit: Fit, posterior: Posterior, to_watched: np.ndarray) -> list[tuple]:
+    system, weight, X = (
+        posterior.system,
+        posterior.weight[0],
+        fit.solution.whitener[0] @ fit.problem.X[0],
+    )
     absorbed = posterior.factor.solve(system.to_effects(posterior.z, (X * weight)[None]))
     left = X - system.to_rows(posterior.z, absorbed)[0]
     unit = np.linalg.inv(np.linalg.cholesky((X * weight) @ left.T))  # makes the information I
-    absorbed, left, to_user = unit @ absorbed, unit @ left, unit @ whitener
+    absorbed, left, to_user = unit @ absorbed, unit @ left, unit @ to_watched
     scores, p, parts = score(posterior.response, posterior.mode)[0], len(X), []
     for k, factor in enumerate(fit.design.factors):
         # A group takes its own effects with it; those of the other factors stay.
@@ -98,13 +100,13 @@ def _by_group(fit: Fit, posterior: Posterior, problem: Problem) -> list[tuple]:
     return parts
 
 
-def _by_row(fit: Fit, response: Response, eta: np.ndarray) -> list[tuple]:
+def _by_row(fit: Fit, response: Response, eta: np.ndarray, to_watched: np.ndarray) -> list[tuple]:
     scale = fit.dispersion if fit.distribution.quasi else 1
     weight, scores = response.expected_weight(eta[None])[0] / scale, score(response, eta[None])[0]
-    X = (whitener := fit.solution.whitener[0]) @ fit.problem.X[0]
+    X = fit.solution.whitener[0] @ fit.problem.X[0]
     solved = np.linalg.solve((X * weight) @ X.T, X)
     spare = 1 - weight * (X * solved).sum(axis=0)
-    gain, reach = np.where(spare > 1e-6, 1 / spare, 0), solved.T @ whitener
+    gain, reach = np.where(spare > 1e-6, 1 / spare, 0), solved.T @ to_watched
     change, variance = (
         -reach * (scores / scale * gain)[:, None],
         reach**2 * (weight * gain)[:, None],
@@ -117,12 +119,11 @@ def _summarise(
     levels: pd.Index,
     change: np.ndarray,
     variance: np.ndarray,
-    terms: np.ndarray,
+    watched: pd.DataFrame,
     df: np.ndarray,
-    fit: Fit,
 ) -> pd.DataFrame:
-    """For each group, the coefficient that it moves most."""
-    se, estimate = fit.bse[terms].to_numpy(), fit.params[terms].to_numpy()
+    """For each group, the contrast that it moves most."""
+    se, estimate = watched["se"].to_numpy(), watched["estimate"].to_numpy()
     known = variance > 1e-12 * se**2
     z, (free, divisor) = np.where(known, change / np.sqrt(variance), 0), df
     # An outlier inflates the variance that judges it, so studentise without it.
@@ -134,7 +135,7 @@ def _summarise(
         {
             "group": name,
             "level": np.asarray(levels, object),
-            "term": pd.Categorical.from_codes(most, terms),
+            "term": pd.Categorical.from_codes(most, watched.index),
             "estimate": estimate[most],
             "without": estimate[most] + change[pick] * known[pick],
             "shift": shift[pick],

@@ -13,6 +13,7 @@ from mixedbook.inference.diagnostics.verdicts import (
     Check,
     judge,
     pool,
+    second_opinion,
     two_sided,
 )
 
@@ -122,10 +123,7 @@ def _remedy(data: Completion, tests: pd.DataFrame) -> str:
             "family."
         )
     if data.effects:
-        return (
-            "A missing random slope can cause this. Otherwise confirm the intervals with a "
-            "bootstrap by cluster, which does not assume equal variances."
-        )
+        return f"A missing random slope can cause this. Otherwise, {second_opinion(data.fit)}."
     return "Weight the rows by their precision, or use standard errors that are robust to it."
 
 

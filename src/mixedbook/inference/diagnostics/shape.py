@@ -13,6 +13,7 @@ from mixedbook.inference.diagnostics.verdicts import (
     Check,
     judge,
     pool,
+    second_opinion,
     two_sided,
 )
 
@@ -68,8 +69,7 @@ def effect_shape(data: Completion) -> Check:
     }[verdict]
     advice = (
         "Look for an omitted property of the groups, or for groups that do not belong. Fixed "
-        "effects seldom suffer much; intervals for variances, and predictions for groups, do. "
-        "A bootstrap by cluster does not assume normality."
+        "effects seldom suffer much; intervals for variances, and predictions for groups, do."
     ) * (verdict == PROBLEM)
     plotted = pd.concat({key: _quantiles(v) for key, v in samples.items()}, names=names)
     plotted = plotted.reset_index(names).reset_index(drop=True)
@@ -119,8 +119,7 @@ def _remedy(data: Completion, test: pd.Series) -> str:
         )
     return (
         f"Check the rows with the largest residuals for errors, starting with {largest}. If they "
-        "are sound, confirm the intervals with a bootstrap by cluster, which does not assume "
-        "normality."
+        f"are sound, {second_opinion(data.fit)}."
     )
 
 

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from mixedbook.models import Fit
+
+FEWEST_CLUSTERS = 15  # for a bootstrap by cluster
 LEVEL = 0.01  # for each check, so that all of them together mislead about one time in twenty
 _HINT = 0.05
 OK, SLIGHT, POSSIBLE, PROBLEM, SKIPPED = "ok", "slight", "possible", "problem", "not applicable"
@@ -39,6 +42,13 @@ def tempered(check: Check) -> Check:
     if check.verdict == PROBLEM and check.p_value >= LEVEL:
         return replace(check, verdict=POSSIBLE, finding=f"{check.finding} The evidence is weak.")
     return check
+
+
+def second_opinion(fit: Fit) -> str:
+    """How to confirm intervals without assuming normality or equal variances. Follows a comma."""
+    if min(fit.ngroups.values(), default=0) >= FEWEST_CLUSTERS:
+        return "confirm the intervals with a bootstrap by cluster"
+    return "see whether the findings hold on another scale for the response"
 
 
 def pool(z: np.ndarray) -> np.ndarray:
