@@ -250,7 +250,7 @@ wider, logistic_wider = (
 )
 book.prose(
     """
-    Now coverage {{coverage}} (@tbl-logistic). At the largest $\\tau$ the estimates
+    This time coverage {{coverage}} (@tbl-logistic). At the largest $\\tau$ the estimates
     average {{last[estimate]:.2f}}, for a true slope of {{slope:g}}. {{widths}}
     """,
     coverage=coverage_along(logistic.table, "sd"),
@@ -510,7 +510,7 @@ draw_study(
     "h2",
     """A fixed share. Each data set has its own true effect, so that is subtracted. Positive
     effects are underestimated and negative ones overestimated, so intervals can miss on
-    both sides.""",
+    both sides. Mind the vertical scales.""",
     show="error",
 )
 book.prose(

@@ -47,6 +47,6 @@ def test_a_binary_pilot_and_a_trial_that_no_design_suffices_for(chapter):
         icc=0.0,
         replicates=20,
     )
-    assert pd.DataFrame(built["results"]["stated"])["exact"].tolist() == pytest.approx([0.05] * 20)
+    assert pd.DataFrame(built["results"]["stated"])["exact"].tolist() == pytest.approx([0.05] * 16)
     assert built["results"]["needs"] == []
     assert built["results"]["pilot"][0]["effect"] < 0

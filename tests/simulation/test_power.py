@@ -154,6 +154,8 @@ def test_bad_assumptions_are_explained(changes, message):
         ({"groups": [10.5]}, "whole number"),
         ({"groups": 10**9}, "limit"),
         ({"alpha": 5}, "alpha"),
+        ({"target": 80}, "target"),
+        ({"effect": [[1, 2], 0]}, "by name"),
         ({"factor": "clinics"}, "'clinic'"),
     ],
 )

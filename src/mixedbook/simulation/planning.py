@@ -218,7 +218,7 @@ def _effects(truth: Assumptions, tested: tuple[int, ...], given: Any) -> list[Ef
         return [tuple(truth.beta[list(tested)].tolist())]
     is_one = isinstance(given, Mapping) or (isinstance(given, pd.Series) and len(names) > 1)
     effects = []
-    for one in [given] if is_one or np.ndim(given) == 0 else given:
+    for one in [given] if is_one or not pd.api.types.is_list_like(given) else given:
         if isinstance(one, Mapping | pd.Series):
             values = named_numbers("effect", one, names, default=None)
         elif len(values := finite_numbers("effect", one)) > 1 or (len(names) > 1 and values[0]):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mixedbook.simulation.power_table import Power
 
 _ACROSS, _MOST_PANELS = 3, 24
+_MOST_SQUEEZE = 8  # panels share a scale unless that would shrink one by more
 _INTERVALS, _BINS = 40, 36
 _HISTOGRAM = 1.05, 0.35  # where it starts, and its width, beside intervals that run from 0 to 1
 _MARKERS = "os^Dv"
@@ -51,35 +52,45 @@ def study(
         placed = ["estimate", "lower", "upper", "truth"]
         fits[placed] = fits[placed].sub(fits["truth"], axis=0)
     panels = fits.groupby(["method", "setting"])
-    if not 0 < panels.ngroups <= _MOST_PANELS:
-        raise InputError(f"This plot takes 1 to {_MOST_PANELS} panels, not {panels.ngroups:,}.")
+    if fits.empty:
+        raise InputError(f"No method gave an estimate of {term!r}, so there is nothing to plot.")
+    if panels.ngroups > _MOST_PANELS:
+        raise InputError(f"This plot takes up to {_MOST_PANELS} panels, not {panels.ngroups:,}.")
 
     bands = -(-panels.ngroups // _ACROSS)
     across = -(-panels.ngroups // bands)
-    figure, grid = style.subplots(bands, across, height=1.65 * bands, squeeze=False, sharey=True)
+    spans = np.array([_span(panel) for _, panel in panels])
+    if shared := bool(np.ptp(spans) < _MOST_SQUEEZE * np.diff(spans).min()):
+        spans[:] = spans.min(), spans.max()
+    counted, ranges = ("z", [_bulk(fits["z"])] * len(spans)) if show == "z" else ("estimate", spans)
+    histograms = [
+        np.histogram(panel[counted].dropna(), _BINS, (low, high))
+        for (_, panel), (low, high) in zip(panels, ranges, strict=True)
+    ]
+    tallest = max(counts.max(initial=1) for counts, _ in histograms)
+
+    figure, grid = style.subplots(bands, across, height=1.65 * bands, squeeze=False, sharey=shared)
     figure.set_layout_engine("constrained", wspace=0.06, hspace=0.05)
-    reaches = [_bulk(panel[["lower", "upper", "estimate"]].stack()) for _, panel in panels]
-    every = pd.concat([pd.Series(np.ravel(reaches)), fits["truth"]])
-    span = every.min(), every.max()
-    counted = "z" if show == "z" else "estimate"
-    low, high = _bulk(fits["z"]) if show == "z" else span
-    edges = np.linspace(low, high, _BINS + 1)
-    counts = [np.histogram(panel[counted].dropna(), edges)[0] for _, panel in panels]
-    widths = np.array(counts) / np.max(counts, initial=1)
-    for axes, ((method, setting), panel), bars in zip(grid.flat, panels, widths, strict=False):
+    for k, ((method, setting), panel) in enumerate(panels):
+        axes, (counts, edges) = grid.flat[k], histograms[k]
         words = _setting_words(result.settings, setting, labels or {})
         words += [method] * (fits["method"].nunique() > 1)
         axes.set_title(shortened(", ".join(words), 66 // across))
         _ranked_intervals(axes, panel)
-        _histogram(_scale_of_z(axes, edges) if show == "z" else axes, bars, edges)
-        axes.set(xticks=[], xlim=(-0.02, sum(_HISTOGRAM)), ylim=span)
+        _histogram(_scale_of_z(axes, edges) if show == "z" else axes, counts / tallest, edges)
+        axes.set(xticks=[], xlim=(-0.02, sum(_HISTOGRAM)), ylim=spans[k])
         axes.spines["bottom"].set_visible(False)
-    grid[0, 0].yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     for axes in grid[:, 0]:
         axes.set_ylabel("Estimate" if show == "estimate" else "Estimate less truth")
     for axes in grid.flat[panels.ngroups :]:
         axes.remove()
     return figure
+
+
+def _span(panel: pd.DataFrame) -> tuple[float, float]:
+    ends = pd.Series([*_bulk(panel[["lower", "upper", "estimate"]].stack()), panel["truth"].mean()])
+    return ends.min(), ends.max()
 
 
 def _bulk(values: pd.Series) -> tuple[float, float]:
