@@ -188,6 +188,12 @@ def test_interrupt_ends_the_kernels_and_leaves_the_report(cli_build, tmp_path, c
     assert contents(tmp_path / "out") == before
 
 
+def test_failure_in_a_long_cell_quotes_the_line(cli_build, tmp_path):
+    lines = ["# %%", *["pass"] * 9, "misspelt", *["pass"] * 9]
+    (tmp_path / "01_long.py").write_text("\n".join(lines))
+    assert "    pass\n    misspelt\nNameError" in cli_build("--notebooks", tmp_path)[1]
+
+
 def test_notebook_on_its_own_gets_top_level_results_and_tables(tmp_path, cache):
     recorded = run_notebook(CHAPTERS / "01_gallery.py", {"labels": AWKWARD}, tmp_path, cache=cache)
     assert recorded == results(tmp_path)

@@ -154,6 +154,7 @@ def _parameters(job: Job, caption: Text, imported: Sequence[str] = ()) -> list[B
     rows: list[list[str | Text]] = [
         [Text(("`", name, "`")), shown(name), parameter.meaning]
         for name, parameter in job.notebook.parameters.items()
+        if job.notebook.number or job.values[name] is not None  # a chapter's code names them all
     ]
     notes = [Text(("† Changed from the default.",))] if job.changed and job.notebook.number else []
     if imported:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mixedbook.display.output import MIME_TYPE, block
 from mixedbook.display.templates import SLOT, Text, printable
-from mixedbook.report.execution import BuildError
+from mixedbook.report.execution import BuildError, without_colours
 
 Block = dict[str, Any]
 
@@ -90,7 +90,7 @@ def _outputs(outputs: list[dict[str, Any]], place: str) -> Iterator[Block]:
         elif any(mime.startswith("image/") for mime in data):
             raise BuildError(f"{place} shows a plot without a caption. Pass it to book.figure.")
         elif printed := output.get("text", data.get("text/plain", "")).rstrip():
-            yield block("output", source=printable(re.sub(r"\x1b\[[\d;]*m", "", printed)))
+            yield block("output", source=printable(without_colours(printed)))
 
 
 def _split_at_headings(text: Text) -> Iterator[Block]:

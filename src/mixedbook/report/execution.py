@@ -39,7 +39,7 @@ class BuildError(RuntimeError):
 @dataclass(frozen=True)
 class Failure:
     cell: int  # counted from 1, over all cells
-    source: str
+    source: str  # up to the line that failed, where that is known
     exception: str
     message: str
 
@@ -110,6 +110,10 @@ def reopenable(job: Job, executed: bytes) -> bytes:
     return _dumps(notebook)
 
 
+def without_colours(printed: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", printed)
+
+
 def _write_parameters(notebook: Any, values: dict[str, Any]) -> None:
     """papermill's own wording would turn every non-ASCII letter into an escape."""
     for cell in notebook["cells"]:
@@ -153,8 +157,10 @@ def _first_failure(notebook: Any) -> Failure | None:
     for index, cell in enumerate(notebook.cells):
         for output in cell.get("outputs", []):
             if output.output_type == "error":
-                message = re.sub(r"\x1b\[[\d;]*m", "", output.evalue)
-                return Failure(index + 1, cell.source, output.ename, message)
+                traceback = without_colours("\n".join(output.traceback))
+                line = re.search(rf"Cell In\[{cell.execution_count}\], line (\d+)", traceback)
+                source = "\n".join(cell.source.split("\n")[: int(line[1]) if line else None])
+                return Failure(index + 1, source, output.ename, without_colours(output.evalue))
     return None
 
 

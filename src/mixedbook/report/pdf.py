@@ -1,7 +1,9 @@
 """The report as a PDF, through typst. The design is in templates/report.typ."""
 
+import re
 import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -61,7 +63,7 @@ def _part(part: Part, document: Document) -> str:
 def _blocks(part: Part, document: Document) -> Iterator[str]:
     shows_code = document.is_book and not part.compact
     parameters = document.parts[-1].labels.get(f"tbl-parameters-{part.name}")
-    for block in part.blocks:
+    for block, following in pairwise([*part.blocks, {}]):
         number = typst_string(block.get("number", ""))
         label = f" <{block['anchor']}>" if "anchor" in block else ""
         match block["kind"]:
@@ -71,7 +73,9 @@ def _blocks(part: Part, document: Document) -> Iterator[str]:
                 level = str(block["level"] - (not document.is_book))
                 yield _call("section", level, number, _text(block["title"])) + label
             case "prose":
-                yield block["text"]["typst"]
+                yield _with_lead_ins_kept(
+                    block["text"]["typst"], following.get("kind") == "equation"
+                )
             case "code" if shows_code and block["setup"] and parameters:
                 yield _call(
                     "setup", f"<{parameters['anchor']}>", typst_string(parameters["number"])
@@ -93,11 +97,22 @@ def _blocks(part: Part, document: Document) -> Iterator[str]:
                 picture = typst_string(block["svg"]), typst_string(block["alt"])
                 caption = _text(block["caption"])
                 plot = _call("plot", number, *picture, f"{min(block['width'], 1):.1%}", caption)
-                yield _call("floating", f"<{part.name}>", f"[{plot}{label}]")
+                # An article's sections are too short for a figure to float within its own.
+                floating = _call("floating", f"<{part.name}>", f"[{plot}{label}]")
+                yield floating if document.is_book else plot + label
             case "table":
                 yield _table(block, number, split=not part.compact) + label
             case "page_break":
                 yield "#pagebreak(weak: true)"
+
+
+def _with_lead_ins_kept(prose: str, before_equation: bool) -> str:
+    """No page break, and so no figure, comes between a paragraph and its equation or list."""
+    if "```" in prose:  # a blank line there ends no paragraph
+        return prose
+    sequel = r"\n\n(?:\$ |[-+] )" + (r"|\Z" if before_equation else "")
+    paragraph = rf"(?:\A|(?<=\n\n))(?![-+/$] )[^\s\]#].*(?={sequel})"
+    return re.sub(paragraph, r"#block(sticky: true, width: 100%)[\g<0> ]", prose)
 
 
 def _table(table: Block, number: str, split: bool) -> str:

@@ -27,7 +27,8 @@ def run_all(
     for job in jobs:
         if entry := cache.get(job.notebook.name, job_key(job)):
             executed[job.notebook.stem] = entry["notebook"]
-            print(f"{job.notebook.name}: unchanged", file=sys.stderr)
+    if unchanged := [job.notebook.name for job in jobs if job.notebook.stem in executed]:
+        print(f"Unchanged: {', '.join(unchanged)}", file=sys.stderr)
     stale = {job.notebook.stem: job for job in jobs if job.notebook.stem not in executed}
     if len(stale) > 1 and not scheduler:
         _compile_once(cache)
@@ -135,7 +136,7 @@ def _explain(job: Job, outcome: Outcome, cache: Cache) -> Exception:
     if failure.exception == "InputError":
         return InputError(f"{name}: {failure.message}")
     lines = failure.source.splitlines()
-    quoted = "".join(f"    {line}\n" for line in lines[:6] + ["..."] * (len(lines) > 6))
+    quoted = "".join(f"    {line}\n" for line in ["..."] * (len(lines) > 4) + lines[-4:])
     return BuildError(
         f"{name} failed in cell {failure.cell}:\n{quoted}"
         f"{failure.exception}: {failure.message}\n"

@@ -65,6 +65,8 @@ def _parsed(path: Path) -> Any:
         fault = ", ".join(filter(None, [error.context, error.problem]))
         if isinstance(error, yaml.scanner.ScannerError):
             fault += ". Put a value with backticks, backslashes or colons in single quotes"
+        elif isinstance(error, yaml.parser.ParserError):
+            fault += ". Check the brackets, and that a chapter's lines are indented alike"
         raise InputError(f"{path}, line {line}: {fault}.") from None
     except (UnicodeError, yaml.YAMLError):
         raise InputError(f"{path} is not UTF-8 text.") from None

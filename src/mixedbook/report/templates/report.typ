@@ -49,6 +49,7 @@
   show math.equation.where(block: true): it => block(width: 100%, align(center, fitted(it)))
   show raw: set text(font: mono, size: 1.1em)
   show raw.where(block: true): set par(justify: false)
+  show raw.where(block: true): it => block(breakable: it.lines.len() + it.text.len() / 80 > 25, it)
   // A checksum or a long column name has nowhere to break.
   show regex("[\\w.]{32,}"): it => it.text.clusters().chunks(8).map(array.join).join(sym.zws)
 
@@ -136,7 +137,7 @@
 
 #let listing(source) = block(
   width: 100%, fill: rgb("#f5f7f9"), inset: (x: 7pt, y: 7pt), radius: 2pt,
-  breakable: source.split("\n").len() > 10,
+  breakable: source.split("\n").len() > 18,
   text(size: 9.2pt, par(justify: false, leading: 0.58em, raw(source, lang: "python", theme: code-theme))),
 )
 
