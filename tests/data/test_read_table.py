@@ -183,7 +183,7 @@ def test_measurements_spelt_in_two_ways_are_numbers(read):
 
 def test_a_bare_na_is_missing_unless_kept_and_a_quoted_one_is_a_label(read):
     content = "y,g\n1,NA\n2,NA\n3,1\n4,1\n5,2\n"
-    assert mb.reading_notes(read(content)) == ["Read as missing in 'g': 2 'NA'."]
+    assert mb.reading_notes(read(content)) == ["Counted as missing in 'g': 2 'NA'."]
     assert build_design("y ~ (1 | g)", read(content, keep="NA")).factors[0].n_levels == 3
     assert read('"y","g"\n1,"NA"\n2,"DE"\n3,NA\n').g.fillna("gap").tolist() == ["NA", "DE", "gap"]
 

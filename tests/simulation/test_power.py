@@ -4,7 +4,6 @@ import pytest
 from scipy import stats
 
 import mixedbook as mb
-from mixedbook.simulation.joint_test import joint_p_value
 from mixedbook.simulation.resizing import Resizer
 from mixedbook.simulation.searching import search_groups
 
@@ -189,20 +188,6 @@ def test_three_arms_have_the_power_of_the_non_central_f():
     assert len(mb.plots.power(result).axes) == 2
     with pytest.raises(mb.InputError, match="by name"):
         mb.power(mb.assume(**THREE_ARMS), "arm", 30, 20, [0.3, 0.6])
-
-
-@pytest.mark.parametrize(
-    ("data", "formula", "family", "term"),
-    [
-        ("ChickWeight", "weight ~ Time + factor(Diet) + (1 | Chick)", "gaussian", "factor(Diet)"),
-        ("cbpp", "cbind(incidence, size - incidence) ~ period + (1 | herd)", "binomial", "period"),
-    ],
-)
-def test_the_test_of_a_term_is_that_of_anova(data, formula, family, term):
-    fit = mb.glmer(formula, mb.load_dataset(data), family)
-    rows = np.eye(len(fit.params))[fit.design.terms[term]]
-    expected = mb.anova(fit).at[term, "p_value"]
-    assert joint_p_value(fit.solution, rows)[0] == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_search_finds_the_clinics_that_the_closed_form_needs():

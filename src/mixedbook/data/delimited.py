@@ -63,7 +63,7 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
     # Western languages have no such runs; Cyrillic, Greek or Chinese read as Western do.
     if found != "windows-1252" or re.search("[\xa1-\xff]{4}", text):
         raise InputError(f"it is in neither UTF-8 nor the Western Windows encoding. {advice}")
-    return text, ["Read the text as Windows-1252, since it is not UTF-8."]
+    return text, ["The text was read as Windows-1252, since it is not UTF-8."]
 
 
 def _top_rows(text: str, separator: str, options: Options) -> tuple[list[list[str]], list[int]]:

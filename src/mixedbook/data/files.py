@@ -130,7 +130,7 @@ def reading_notes(frame: pd.DataFrame) -> list[str]:
     notes = list(record["notes"])
     for name, marks in record["missing"].items():
         counts = [f"{count:,} {repr(mark) if mark else 'empty'}" for mark, count in marks.items()]
-        notes.append(f"Read as missing in {name!r}: {', '.join(counts)}.")
+        notes.append(f"Counted as missing in {name!r}: {', '.join(counts)}.")
     for name in record["numbers_kept_as_text"]:
         notes.append(
             f"Kept {name!r} as written, so that ids such as 007 or 1.10 stay themselves; "

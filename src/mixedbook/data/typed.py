@@ -42,7 +42,7 @@ def read_typed(path: Path, options: Options) -> tuple[pd.DataFrame, list[str]]:
             labelled.append(name)
         elif frame[name].dtype == float and _are_whole(frame[name]):
             frame[name] = frame[name].astype("int64")  # these formats store ids as floats
-    return frame, [f"Read the value labels of {', '.join(labelled)} as categories."] * bool(
+    return frame, [f"The value labels of {', '.join(labelled)} are the categories."] * bool(
         labelled
     )
 

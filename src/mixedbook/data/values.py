@@ -100,7 +100,7 @@ class Converter:
         spellings = [_Spellings(cells.labels) for cells in self.grid.columns]
         commas = any(one.mostly_numbers and one.comma.any() for one in spellings)
         if commas or self.options.decimal == ",":
-            self.grid.notes.append("Read commas in numbers as decimal marks.")
+            self.grid.notes.append("Commas in numbers were read as decimal marks.")
         return {
             name: self._column(name, cells, spelt, commas)
             for name, cells, spelt in zip(

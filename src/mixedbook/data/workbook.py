@@ -21,7 +21,7 @@ def read_workbook(path: Path, options: Options) -> Grid:
         name = _choose_sheet(book, options.sheet)
         knows_merges = path.suffix.lower() != ".ods"
         sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
-        notes = [f"Read the sheet {name!r}."] * (len(book.sheet_names) > 1)
+        notes = [f"The sheet {name!r} was read."] * (len(book.sheet_names) > 1)
         rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     position = find_header(rows[: TOP_ROWS + (options.header or 0)], options)
     for (top, left), (bottom, _) in (knows_merges and sheet.merged_cell_ranges) or ():

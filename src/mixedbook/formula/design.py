@@ -58,6 +58,16 @@ class Design(Rows):
     def names(self) -> tuple[str, ...]:
         return self._layout.names
 
+    @property
+    def repeats(self) -> np.ndarray:
+        """The weights without a binomial's trials."""
+        return self.weights if self.trials is None else self.weights / self.trials
+
+    @property
+    def given_weights(self) -> np.ndarray:
+        """What `weights=` must be to build this design again."""
+        return self.repeats if self.formula.outcome.is_call("cbind") else self.weights
+
     @cached_property
     def terms(self) -> dict[str, slice]:
         """Each term's rows of X, starting with "Intercept" if the model has one."""
@@ -115,8 +125,7 @@ class Design(Rows):
             for name in others:
                 frame[name] = series_of(origin.frame, names, name).array.take(positions)
             frame.attrs = getattr(origin.frame, "attrs", {})
-        counted = self.formula.outcome.is_call("cbind")
-        weights = self.weights / self.trials if counted else self.weights
+        weights = self.given_weights
         same_event = formula.outcome == self.formula.outcome and family in BINOMIAL
         event = self.event if same_event else None
         new = build_design(formula, frame, family=family, weights=weights[chosen], event=event)

@@ -66,7 +66,7 @@ def _difference(one: Fit, other: Fit) -> str | None:
         if one.event and other.event and one.event != other.event:
             return f"they model different events, {one.event!r} and {other.event!r}."
         return f"the response {responses[0]!r} has different values in the two."
-    if not _same(_prior_weights(one), _prior_weights(other)):
+    if not _same(one.design.repeats, other.design.repeats):
         return "they have different weights."
     if (one.distribution.quasi or other.distribution.quasi) and one.family != other.family:
         return f"a quasi family has no likelihood, and these are {families}."
@@ -81,10 +81,6 @@ def _difference(one: Fit, other: Fit) -> str | None:
 
 def _outcomes(fit: Fit) -> np.ndarray:
     return fit.design.y if fit.design.trials is None else fit.design.y * fit.design.trials
-
-
-def _prior_weights(fit: Fit) -> np.ndarray:
-    return fit.design.weights / (1 if fit.design.trials is None else fit.design.trials)
 
 
 def _same(one: np.ndarray, other: np.ndarray) -> bool:

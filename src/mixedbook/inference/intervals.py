@@ -82,7 +82,7 @@ def wald_intervals(
     ends[fixed] = fit.coefficient_table(level).loc[names, ["lower", "upper"]]
     others = [parameter for parameter in chosen if parameter.kind != "coefficient"]
     if others and not _is_least_squares(fit):
-        ends[~fixed] = _transformed_wald(fit, others, level)
+        ends[~fixed] = transformed_wald(fit, others, level)
         methods[~fixed] = [
             f"Wald, {'z' if p.kind == 'correlation' else 'log'} scale" for p in others
         ]
@@ -91,7 +91,7 @@ def wald_intervals(
     return _table(fit, chosen, ends, methods.tolist())
 
 
-def _transformed_wald(fit: Fit, chosen: list[Parameter], level: float) -> np.ndarray:
+def transformed_wald(fit: Fit, chosen: list[Parameter], level: float) -> np.ndarray:
     surface = surface_of(fit)
     bounded = np.array([parameter.kind == "correlation" for parameter in chosen])[:, None]
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from mixedbook.errors import InputError
 from mixedbook.fitting.linear_solution import LinearSolution
@@ -18,6 +17,7 @@ from mixedbook.inference.arguments import check_choice, check_fit
 from mixedbook.inference.comparison import nested_test
 from mixedbook.inference.deviance import residual_df
 from mixedbook.inference.footing import on_one_footing
+from mixedbook.inference.joint_test import f_tail, wald_f
 from mixedbook.inference.nesting import Nesting, spans
 from mixedbook.inference.wide_table import WideTable
 from mixedbook.models import Fit
@@ -108,7 +108,7 @@ class _Hypotheses:
             return self._likelihood_ratio(*self._columns(term))
         statistic, den_df = _wald(fit, contrasts[:, fit.columns.fitted], method)
         note = f"only {rank} of {width} df can be estimated" if rank < width else ""
-        return statistic, rank, den_df, _f_tail(statistic, rank, den_df), note
+        return statistic, rank, den_df, float(f_tail(statistic, rank, den_df)), note
 
     def _columns(self, term: str) -> tuple[np.ndarray, int]:
         """Independent columns, of the terms adjusted for and last this one; how many are its."""
@@ -139,29 +139,12 @@ class _Hypotheses:
 
 
 def _wald(fit: Fit, contrasts: np.ndarray, method: str) -> tuple[float, float]:
-    solution, rank = fit.solution, len(contrasts)
-    # Orthonormal rows keep the test accurate whatever the units of the predictors.
-    whitened = contrasts @ solution.whitener[0].T
-    to_orthonormal = np.linalg.inv(np.linalg.qr(whitened.T, mode="r")).T
-    rows, estimates = to_orthonormal @ contrasts, to_orthonormal @ contrasts @ solution.beta[0]
-    if method == "kenward-roger":
-        scale, den_df = fit.kenward_roger.test(rows)
-        cov = rows @ fit.kenward_roger.cov @ rows.T
-    else:
-        scale, den_df = 1.0, solution.df(contrasts).min()
-        cov = whitened @ solution.whitened_cov[0] @ whitened.T
-        if isinstance(solution, LinearSolution) and rank > 1:
-            den_df = _pooled_df(solution.df(np.linalg.eigh(cov)[1].T @ contrasts)[0])
-        cov = to_orthonormal @ cov @ to_orthonormal.T
-    return scale * estimates @ np.linalg.solve(cov, estimates) / rank, den_df
-
-
-def _pooled_df(df: np.ndarray) -> float:
-    """Fai and Cornelius: the F whose mean matches that of independent squared t statistics."""
-    return df.min() if df.min() <= 2 else 2 + 1 / np.mean(1 / (df - 2))
-
-
-def _f_tail(statistic: float, df: int, den_df: float) -> float:
-    if np.isinf(den_df):
-        return special.chdtrc(df, df * statistic)
-    return special.fdtrc(df, den_df, statistic)
+    solution = fit.solution
+    if method != "kenward-roger":
+        statistic, den_df = wald_f(solution, contrasts)
+        return statistic[0], den_df[0]
+    triangle = np.linalg.qr(solution.whitener[0] @ contrasts.T, mode="r")
+    rows = np.linalg.solve(np.transpose(triangle), contrasts)  # orthonormal, once whitened
+    scale, df = fit.kenward_roger.test(rows)
+    estimates, cov = rows @ solution.beta[0], rows @ fit.kenward_roger.cov @ rows.T
+    return scale * estimates @ np.linalg.solve(cov, estimates) / len(rows), df

@@ -51,8 +51,7 @@ def remarks(fit: "Fit") -> list[str]:
     if fit.singular:
         found.append(
             f"Singular fit: {_singularities(fit)}. The fixed effects are still valid. The data do "
-            "not show this much random structure, so consider a simpler one: drop a term whose "
-            "variance is zero, or write || in place of a correlation."
+            "not show this much random structure, so consider a simpler one."
         )
     for factor in fit.design.factors:
         if factor.n_levels < _FEW_GROUPS:
@@ -126,7 +125,7 @@ def _singularities(fit: "Fit") -> str:
     perfect = correlations[correlations["correlation"].abs() > 1 - 1e-9]
     found = [f"the variance of {row.term} for {row.group} is zero" for row in zero.itertuples()]
     found += [
-        f"{row.term} and {row.other} for {row.group} have correlation {row.correlation:+.0f}"
+        f"{row.term} and {row.other} for {row.group} are perfectly correlated (|| would drop that)"
         for row in perfect.itertuples()
     ]
     return "; ".join(found) or "a combination of the random effects has zero variance"

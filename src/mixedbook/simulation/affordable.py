@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from mixedbook.errors import InputError, ModelWarning
+from mixedbook.fitting.threads import quietly
 from mixedbook.inference.arguments import check_fit
+from mixedbook.inference.diagnostics.deletion import deletions
 from mixedbook.inference.diagnostics.verdicts import FEWEST_CLUSTERS
 from mixedbook.inference.effort import effort
-from mixedbook.inference.intervals import _transformed_wald, profile, wald_intervals
+from mixedbook.inference.intervals import profile, transformed_wald, wald_intervals
 from mixedbook.inference.parameters import Parameter, parameters_of
 from mixedbook.inference.variance_shares import VarianceShares, icc
 from mixedbook.models import Fit
+from mixedbook.models.identifiability import is_nested
+from mixedbook.models.wald import critical_value
 from mixedbook.simulation.bootstrapping import bootstrap
 from mixedbook.simulation.draws import Bootstrap
 
@@ -49,7 +53,7 @@ def variance_intervals(
     else:
         parts = VarianceShares(fit)
         roots = [_RootOdds(name, "sd", (), k, shares=parts) for k, name in enumerate(shares.index)]
-        shares[["lower", "upper"]] = 1 - 1 / (1 + _transformed_wald(fit, [*roots], level) ** 2)
+        shares[["lower", "upper"]] = 1 - 1 / (1 + transformed_wald(fit, [*roots], level) ** 2)
         shares["method"] = np.where(shares["lower"].isna(), "none", "delta, logit scale")
     return pd.concat([table, shares]).rename_axis("parameter")
 
@@ -58,13 +62,28 @@ def cluster_intervals(
     fit: Fit, level: float = 0.95, replicates: int | None = None, seed: int = 0
 ) -> pd.DataFrame | None:
     """The coefficients with intervals from a bootstrap by cluster, which assumes only that the
-    outermost groups are independent. None if they are crossed or few, or the cost is too high."""
+    outermost groups are independent. Where that costs too much, a linear model gets the jackknife
+    and others None. So do groups that are crossed or few."""
     check_fit(fit)
     if min(fit.ngroups.values(), default=0) < FEWEST_CLUSTERS:
         return None
-    if not (drawn := _bootstrap(fit, "cluster", replicates, seed)):
+    if drawn := _bootstrap(fit, "cluster", replicates, seed):
+        return fit.params.to_frame().join(_ends(drawn, fit.params.index, level))
+    return _jackknife(fit, level) if fit.family == "gaussian" else None
+
+
+def _jackknife(fit: Fit, level: float) -> pd.DataFrame | None:
+    """From leaving out each outermost group in turn, with the variances held."""
+    factors = fit.design.factors
+    outer = min(range(len(factors)), key=lambda k: factors[k].n_levels)
+    if not all(is_nested(factor, factors[outer]) for factor in factors):
         return None
-    return fit.params.to_frame().join(_ends(drawn, fit.params.index, level))
+    with quietly():
+        change = deletions(fit, np.eye(len(fit.params)))[outer].change
+    df = np.array(len(change) - 1)
+    margin = critical_value(df, level) * np.sqrt(df * change.var(axis=0))
+    ends = {"lower": fit.params - margin, "upper": fit.params + margin}
+    return fit.params.to_frame().assign(**ends, method="jackknife")
 
 
 @dataclass(frozen=True)
@@ -84,7 +103,7 @@ def _has_one_intercept(fit: Fit) -> bool:
 
 def _bootstrap(fit: Fit, method: str, replicates: int | None, seed: int) -> Bootstrap | None:
     if replicates is None:
-        each = effort(fit) + (_UNBATCHED if method == "cluster" else 0)
+        each = 3 * effort(fit) + _UNBATCHED if method == "cluster" else effort(fit)
         replicates = next((n for n in _REPLICATES if n * each <= _EFFORT_ON_BOOTSTRAP), 0)
     if not replicates or fit.separated:
         return None

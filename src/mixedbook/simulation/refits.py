@@ -16,11 +16,11 @@ from mixedbook.fitting.problem import select
 from mixedbook.fitting.solution import Solution
 from mixedbook.fitting.solve import solve
 from mixedbook.formula import Design
+from mixedbook.inference.joint_test import f_tail, wald_f
 from mixedbook.models.build import as_problem, fit_design
 from mixedbook.models.columns import Columns
 from mixedbook.models.fit import Fit, Method
 from mixedbook.models.identifiability import check_identifiable
-from mixedbook.simulation.joint_test import joint_p_value
 
 NOT_CONVERGED = "The fit did not converge."
 _NEARLY_EXACT = 1e-9  # a residual SD, over a response
@@ -199,7 +199,8 @@ def _record(
         refits.se[cells], refits.df[cells] = solution.se[good], df[good]
     joint = np.eye(len(columns.fitted))[list(tests.joint)]
     if tests.joint and good.any() and columns.estimable(joint).all():
-        refits.p_value[good] = joint_p_value(solution, joint[:, columns.fitted])[good]
+        statistic, den_df = wald_f(solution, joint[:, columns.fitted])
+        refits.p_value[good] = f_tail(statistic, len(joint), den_df)[good]
     refits.status[good], refits.error[good] = solution.singular[good], ""
     refits.llf[good] = solution.llf[good]
     refits.alpha[good] = 1 if solution.alpha is None else solution.alpha[good]

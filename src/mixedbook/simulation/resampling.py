@@ -16,18 +16,11 @@ from mixedbook.models.identifiability import is_nested
 def check_can_draw(fit: Fit, otherwise: str = "") -> None:
     if fit.distribution.quasi:
         raise InputError(f"A {fit.family} model has no distribution to draw from.{otherwise}")
-    if fit.family != "gaussian" and (prior_weights(fit.design, counted=True) != 1).any():
+    if fit.family != "gaussian" and (fit.design.repeats != 1).any():
         raise InputError(
             f"The weights of this {fit.family} model do not say how to draw new responses. If "
             f"they count repeated rows, fit the rows written out.{otherwise}"
         )
-
-
-def prior_weights(design: Design, counted: bool) -> np.ndarray:
-    """Without a binomial's trials, if the response is `counted` as successes and failures."""
-    return (
-        design.weights / design.trials if counted and design.trials is not None else design.weights
-    )
 
 
 def with_response(fit: Fit, y: np.ndarray) -> Design:
@@ -44,7 +37,7 @@ def with_response(fit: Fit, y: np.ndarray) -> Design:
         if name not in design.frame
         else design.formula
     )
-    weights = prior_weights(design, formula.outcome.is_call("cbind"))
+    weights = design.repeats if formula.outcome.is_call("cbind") else design.weights
     return build_design(formula, frame, family=fit.family, weights=weights)
 
 
@@ -87,7 +80,7 @@ class Clusters:
         frame = design.frame.iloc[rows].reset_index(drop=True)
         for name in self.label_columns():
             frame[name] = frame[name].astype(str) + " #" + (copy + 1).astype(str)
-        weights = prior_weights(design, design.formula.outcome.is_call("cbind"))[rows]
+        weights = design.given_weights[rows]
         return build_design(
             design.formula, frame, family=family, weights=weights, event=design.event
         )
