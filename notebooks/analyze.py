@@ -105,7 +105,7 @@ groups = writeup.clustering(fit, variances)
 book.prose(writeup.findings(fit, effects, tests, level, groups, means))
 outlook = [writeup.outlook(diagnosis)]
 if resampled is not None:
-    outlook.append(writeup.robustness(coefficients, resampled))
+    outlook.insert(0, writeup.robustness(coefficients, resampled))
 if cautions := writeup.cautions(fit, diagnosis, slopes):
     book.callout(
         "Before you rely on these results",
@@ -136,7 +136,12 @@ book.prose(
 )
 book.table("columns", columns, "The columns in the model, on the rows used.")
 if mixed:
-    book.table("groups", writeup.groups(fit), "The groups, and their sizes in rows.")
+    book.table(
+        "groups",
+        writeup.groups(fit),
+        "The groups, and their sizes in rows.",
+        formats=",.10g",
+    )
 book.prose(writeup.structure(fit))
 
 # %%
@@ -274,8 +279,8 @@ if mixed:
     book.table(
         "without-groups",
         ignoring,
-        "Each {{what}} with and without the groups, and the width of its interval "
-        "without them as a multiple of that with them.",
+        "Each {{what}} with and without the groups. Width is that of the interval "
+        "without them, over that with them.",
         what=measure if len(effects) else "coefficient",
         formats={
             "mixed": "",
@@ -368,7 +373,7 @@ if resampled is not None:
     book.table(
         "resampled",
         resampled,
-        "The coefficients, with percentile intervals from resampling whole groups.",
+        "The coefficients, with intervals that assume only independent groups.",
         formats=writeup.by_row(resampled),
         headers=headers | {"method": "Interval"},
     )

@@ -162,6 +162,16 @@ def test_an_unconverged_fit_gets_something_to_try(trial):
     assert "never varies within a group of patient" in writeup.no_convergence(stuck)
 
 
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [("interaction(arm, site)", "gives its coefficients"), ("arm * site", "where site = b")],
+)
+def test_an_empty_cell_leaves_the_findings_something_to_say(trial, terms, words):
+    fit = mb.glm(f"income ~ {terms}", trial.query("arm != 'drug' or site != 'c'"))
+    assert words in str(writeup.findings(fit, mb.effect_sizes(fit), mb.anova(fit, type=2)))
+    assert mb.diagnose(fit)["influence"].verdict != "not applicable"
+
+
 def test_a_curve_is_described_stretch_by_stretch(trial):
     effects = mb.effect_sizes(mb.glm("pain ~ poly(week, 2)", trial))
     curve = np.polyfit(trial["week"], trial["pain"], 2)
@@ -204,6 +214,24 @@ def test_resampling_groups_repairs_the_interval_that_a_missing_slope_narrows(tri
     ends = mb.cluster_intervals(narrow, replicates=200).loc["week"]
     assert ends["upper"] - ends["lower"] == pytest.approx(3.92 * right.bse["week"], rel=0.2)
     assert mb.cluster_intervals(mb.lmer("pain ~ week + (1 | site)", trial)) is None
+
+
+def test_without_a_bootstrap_nested_groups_get_the_jackknife(trial):
+    data = trial.assign(ward=trial["patient"] // 2).iloc[3:]
+    data["pain"] += data["ward"] % 5 * 3
+    fit = mb.lmer("pain ~ week + (1 | ward/patient)", data)
+    X, y = np.c_[np.ones(len(data)), data["week"]], data["pain"].to_numpy()
+    V = fit.sigma**2 * np.eye(len(X))
+    for name, covariance in fit.cov_re.items():
+        ids = data["ward" if name == "ward" else "patient"].to_numpy()
+        V += covariance.iloc[0, 0] * (ids[:, None] == ids)
+    slopes = []
+    for kept in data["ward"].to_numpy() != np.arange(20)[:, None]:
+        weighted = np.linalg.solve(V[np.ix_(kept, kept)], X[kept]).T
+        slopes.append(np.linalg.solve(weighted @ X[kept], weighted @ y[kept])[1])
+    row = mb.cluster_intervals(fit, replicates=0).loc["week"]
+    margin = stats.t.ppf(0.975, 19) * np.sqrt(19 * np.var(slopes))
+    assert (row["method"], row["upper"] - row["estimate"]) == ("jackknife", pytest.approx(margin))
 
 
 def test_random_terms_match_lme4_s_ratios():

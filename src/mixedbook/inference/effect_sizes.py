@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixedbook.errors import InputError
 from mixedbook.inference.arguments import check_fit
 from mixedbook.inference.means import MarginalMeans, marginal_means
 from mixedbook.inference.predictor_values import is_numeric, rounded_label, steps_of, typical_values
-from mixedbook.inference.reference_grid import ReferenceGrid
+from mixedbook.inference.reference_grid import ReferenceGrid, finite_levels
 from mixedbook.models import Fit
 
 _MOST_CONDITIONS, _MOST_PAIRED = 8, 6
@@ -40,7 +41,7 @@ def effect_sizes(
     """
     check_fit(fit)
     options: dict[str, Any] = {"level": level, "df": df, "effects": effects}
-    tables = [_of_column(fit, column, options) for column in fit.design.formula.predictors]
+    tables = [_of_column(fit, column, options) for column in _predictors(fit)]
     table = pd.DataFrame([row for rows in tables for row in rows], columns=[*_LABELS, *_VALUES])
     return _as_measured(fit, table)
 
@@ -52,7 +53,7 @@ def adjusted_means(
     every pair of levels, for factors with three to six. `averaged` is the mean over groups."""
     means, pairs, seen = [], [], set()
     options: dict[str, Any] = {"level": level, "df": df}
-    for column in fit.design.formula.predictors:
+    for column in _predictors(fit):
         values, partners = typical_values(fit, column), _conditions(fit, column)
         for by, places in _settings(partners):
             found = _means(fit, column, values, by, options)
@@ -92,12 +93,16 @@ def has_population_means(fit: Fit) -> bool:
     return bool(fit.ngroups) and fit.link not in ("identity", "inverse")
 
 
-def unseparated(fit: Fit) -> dict[str, list[Any]]:
-    """Levels to average over. One with an infinite effect would drag every average to a limit."""
-    if fit.columns.separation is None:
-        return {}
-    rest = fit.design.frame[~fit.columns.separation.rows]
-    return {name: rest[name].drop_duplicates().tolist() for name in fit.design.levels}
+def _predictors(fit: Fit) -> list[str]:
+    """None if the model has no mean for some of their values, as where `interaction(a, b)` lacks a
+    combination."""
+    columns = list(fit.design.formula.predictors)
+    try:
+        if first := {column: typical_values(fit, column) for column in columns[:1]}:
+            ReferenceGrid(fit.design, columns[:1], first, False).contrasts()
+    except InputError:
+        return []
+    return columns
 
 
 def _log_of_base(fit: Fit) -> float:
@@ -140,7 +145,7 @@ def _of_column(fit: Fit, column: str, options: dict[str, Any]) -> list[tuple]:
             ]
             rows += [(*label, *values) for label, values in zip(labels, found, strict=True)]
         if len(found) == 2 and len(steps.words) == 1 and options["effects"] == "zero":
-            at = {**unseparated(fit), column: steps.values, **by}
+            at = {**finite_levels(fit, ()), column: steps.values, **by}
             grid = ReferenceGrid(fit.design, [column, *by], at, True)
             weights = np.array([1, -1, -1, 1]) @ grid.contrasts()
             change = fit.contrast(weights, options["level"], options["df"])[_VALUES].iloc[0]
@@ -165,7 +170,7 @@ def _conditions(fit: Fit, column: str) -> dict[str, list[Any]]:
 def _means(
     fit: Fit, column: str, values: list[Any], by: dict[str, list[Any]], options: dict[str, Any]
 ) -> MarginalMeans:
-    at = {**unseparated(fit), column: values, **by}
+    at = {column: values, **by}
     return marginal_means(fit, column, list(by), at=at, weights="proportional", offset=0, **options)
 
 

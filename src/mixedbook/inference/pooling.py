@@ -34,10 +34,9 @@ def ignoring_groups(fit: Fit, level: float = 0.95, df: str = "satterthwaite") ->
 def _conclusions(fit: Fit, level: float, df: str) -> pd.DataFrame:
     design, coefficients = fit.design, fit.coefficient_table(level, df)
     widths = coefficients["upper"] - coefficients["lower"]
-    if not design.formula.predictors:
+    if (effects := effect_sizes(fit, level, df)).empty:
         table = coefficients.assign(predictor=coefficients.index, comparison="", width=widths)
         return table.reset_index(drop=True)
-    effects = effect_sizes(fit, level, df)
     table = overall(effects)
     ends = table[["lower", "upper"]]
     ends = np.log(ends.clip(1e-300)) if "ratio" in effects.attrs["measure"] else ends

@@ -65,7 +65,7 @@ def cluster_intervals(
     outermost groups are independent. Where that costs too much, a linear model gets the jackknife
     and others None. So do groups that are crossed or few."""
     check_fit(fit)
-    if min(fit.ngroups.values(), default=0) < FEWEST_CLUSTERS:
+    if min(fit.ngroups.values(), default=0) < FEWEST_CLUSTERS or fit.params.empty:
         return None
     if drawn := _bootstrap(fit, "cluster", replicates, seed):
         return fit.params.to_frame().join(_ends(drawn, fit.params.index, level))

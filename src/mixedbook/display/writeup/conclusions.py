@@ -33,6 +33,12 @@ def findings(
     columns = list(fit.design.formula.predictors)
     if not columns:
         return bullets([writer.mean(), *others])
+    if effects.empty:
+        lacking = text(
+            "The model has no mean for some combinations of its predictors, so it has no overall "
+            "effects. @tbl-coefficients gives its coefficients."
+        )
+        return bullets([lacking, *others])
     items = [writer.about(column) for column in columns[:_MOST_PREDICTORS]]
     if rest := columns[_MOST_PREDICTORS:]:
         items.append(text("@tbl-effects gives the other {{n}}.", n=count(len(rest), "predictor")))
@@ -88,40 +94,45 @@ class _Writer:
         rows = self.effects[self.effects["predictor"] == column]
         average = overall(rows)
         terms = [t for t in self.fit.design.formula.terms if column in t.variables]
-        p = {term: self._p_value(term) for term in terms}
-        joint = [term for term in terms if len(term.variables) > 1]
-        own = [p[term] for term in terms if term not in joint]
+        own = [self._p_value(term) for term in terms if len(term.variables) == 1]
         plain = self._plain(column, average, own[0] if len(own) == 1 else np.nan)
-        plain = join(filter(str, [plain, self._in_own_units(column)]), " ")
-        if not joint:
-            return text("**{{column}}.** {{plain}}", plain=plain)
-        clearest = min(joint, key=lambda term: np.nan_to_num(p[term], nan=self.alpha))
-        others = [name for name in clearest.variables if name != column]
-        if p[clearest] >= self.alpha:
-            return text(
-                "**{{column}}.** {{plain}} That is an average: there is no clear evidence that it "
-                "depends on {{others}} ({{q}}).",
-                q=p_value(p[clearest]),
-            )
-        clear = [term for term in sorted(joint, key=p.__getitem__) if p[term] < self.alpha]
-        partners = [
-            text(
-                "{{names}} ({{q}})",
-                names=[n for n in term.variables if n != column],
-                q=p_value(p[term]),
-            )
-            for term in clear
+        parts = [plain, self._in_own_units(column)]
+        # Each interaction's p-value and other columns, the clearest first.
+        joint = [
+            (self._p_value(term), [name for name in term.variables if name != column])
+            for term in terms
+            if len(term.variables) > 1
         ]
-        lead = (
-            text("The model lets its relation to {{self.subject}} depend on {{others}}.")
-            if np.isnan(p[clearest])
-            else text(
-                "Its relation to {{self.subject}} depends on {{on}}.",
-                on=join(partners, ", on ", " and on "),
+        joint.sort(key=lambda test: np.nan_to_num(test[0], nan=self.alpha))
+        if joint:
+            p, others = joint[0]
+            if p >= self.alpha and average["estimate"].notna().any():
+                caveat = "That is an average: there is no clear evidence that it depends on "
+                parts.append(text(caveat + "{{others}} ({{q}}).", q=p_value(p)))
+            else:
+                parts = [
+                    self._dependence(joint),
+                    self._cases(rows.drop(average.index), average, others),
+                ]
+        return text("**{{column}}.** {{said}}", said=join(filter(str, parts), " "))
+
+    def _dependence(self, joint: list[tuple[float, list[str]]]) -> Text:
+        p, others = joint[0]
+        if np.isnan(p):
+            return text(
+                "The model lets its relation to {{self.subject}} depend on {{o}}.", o=others
             )
-        )
-        cases = self._cases(rows.drop(average.index), average, others)
-        return text("**{{column}}.** {{lead}} {{cases}}", lead=lead, cases=cases)
+        if p >= self.alpha:
+            return text(
+                "It has no overall effect to give, as some of its combinations with {{others}} "
+                "have no estimate. There is no clear evidence of an interaction ({{q}}).",
+                q=p_value(p),
+            )
+        clear = [
+            text("{{n}} ({{q}})", n=names, q=p_value(q)) for q, names in joint if q < self.alpha
+        ]
+        on = join(clear, ", on ", " and on ")
+        return text("Its relation to {{self.subject}} depends on {{on}}.", on=on)
 
     def _in_own_units(self, column: str) -> Text:
         """The lowest and highest fitted mean, where the effect's own scale is not the data's."""
@@ -193,8 +204,10 @@ class _Writer:
         """An effect at each value of the columns that it interacts with, if those are few."""
         change, given = rows[rows["kind"] == "change"], rows[rows["kind"] != "change"]
         if given["comparison"].nunique() != 1 or len(given) > _MOST_QUOTED:
-            more = text(" @tbl-cases gives each case." * bool(len(given)))
-            return self._listed(average, "comparison", "On average, the") + more
+            more = text("@tbl-cases gives each case." * bool(len(given)))
+            return join(
+                filter(str, [self._listed(average, "comparison", "On average, the"), more]), " "
+            )
         parts = [self._listed(given, "where")]
         # The two predictors of an interaction would each tell of the same contrast.
         pair = frozenset([*others, given["predictor"].iloc[0]])

@@ -117,7 +117,7 @@ def robustness(coefficients: pd.DataFrame, resampled: pd.DataFrame) -> Text:
     changed = some(own.index[clear[0] != clear[1]])
     return text(
         "As a check that assumes neither normality nor equal variances, whole groups were "
-        "resampled (@tbl-resampled). The intervals are {{ratios}} times as wide as the "
+        "{{how}} (@tbl-resampled). The intervals are {{ratios}} times as wide as the "
         "model's, and "
         + (
             "they differ on whether {{changed}} could be zero."
@@ -125,6 +125,9 @@ def robustness(coefficients: pd.DataFrame, resampled: pd.DataFrame) -> Text:
             else "agree on which coefficients could be zero."
         ),
         ratios=between(drawn / own),
+        how="left out in turn, which is quicker than a bootstrap"
+        if resampled["method"].eq("jackknife").all()
+        else "resampled",
     )
 
 

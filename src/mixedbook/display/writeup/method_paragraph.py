@@ -90,7 +90,7 @@ def methods(
     if any(len(term.variables) > 1 for term in formula.terms):
         parts.append(
             text(
-                "Effects were estimated as contrasts of marginal means, with other "
+                "Any overall effects were contrasts of marginal means, with other "
                 "categories weighted as in the data and other numbers at their means."
             )
         )

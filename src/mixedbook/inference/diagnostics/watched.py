@@ -5,19 +5,34 @@ from itertools import product
 
 import numpy as np
 
-from mixedbook.inference.effect_sizes import unseparated
+from mixedbook.errors import InputError
 from mixedbook.inference.predictor_values import is_numeric, levels_of, rounded_label, steps_of
-from mixedbook.inference.reference_grid import ReferenceGrid
+from mixedbook.inference.reference_grid import ReferenceGrid, finite_levels
 from mixedbook.models import Fit
 
 
 def watched_contrasts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Names, and rows of weights on the coefficients, all of them estimable.
+    """Names, and rows of weights on the fitted columns. Where aliasing or a formula's functions
+    leave no grid of means, or there is no predictor, the coefficients themselves."""
+    design, columns = fit.design, fit.columns
+    try:
+        found = {} if fit.aliased else _by_predictor(fit)
+    except InputError:
+        found = {}
+    rows = np.reshape(list(found.values()), (len(found), len(design.names)))
+    kept = columns.estimable(rows) & (abs(rows) @ np.sqrt(np.vecdot(design.X, design.X)) > 1e-10)
+    if kept.any():
+        return np.array(list(found))[kept], rows[kept][:, columns.fitted]
+    names, kept = np.array(design.names), columns.fitted & ~columns.unbounded
+    if (slopes := kept & (names != "Intercept")).any():
+        kept = slopes
+    return names[kept], np.eye(len(names))[kept][:, columns.fitted]
 
-    A predictor with one coefficient and no interaction is watched through that coefficient. Others
-    are watched through their means: each category against the average of all, each stretch of a
-    curve, and for an interaction the products of those.
-    """
+
+def _by_predictor(fit: Fit) -> dict[str, np.ndarray]:
+    """A predictor with one coefficient and no interaction is watched through that coefficient.
+    Others are watched through their means: each category against the average of all, each stretch
+    of a curve, and for an interaction the products of those."""
     design, unit = fit.design, np.eye(len(fit.design.names))
     terms, found = design.formula.terms, dict[str, np.ndarray]()
     uses = Counter(name for term in terms for name in term.variables)
@@ -29,20 +44,14 @@ def watched_contrasts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     sides = {name: _sides(fit, name) for name in uses}
     joint = [term.variables for term in terms if len(term.variables) > 1]
     for names in dict.fromkeys([*((name,) for name in uses), *joint]):
-        at = unseparated(fit) | {name: sides[name][0] for name in names}
+        at = finite_levels(fit, ()) | {name: sides[name][0] for name in names}
         rows = ReferenceGrid(design, list(names[::-1]), at, False).contrasts()
         rows = rows.reshape(*(len(at[name]) for name in names), -1)
         for axis, name in enumerate(names):
             rows = np.moveaxis(np.tensordot(sides[name][1], rows, (1, axis)), 0, axis)
         labels = map(" × ".join, product(*(sides[name][2] for name in names)))
         found |= zip(labels, rows.reshape(-1, len(unit)), strict=True)
-    # Failing all of those, as in a model of the mean alone, the coefficients themselves.
-    for candidates in (found, dict(zip(design.names, unit, strict=True))):
-        rows = np.reshape(list(candidates.values()), (-1, len(unit)))
-        sizes = abs(rows) @ np.linalg.norm(design.X, axis=1)
-        if (kept := fit.columns.estimable(rows) & (sizes > 1e-10)).any():
-            break
-    return np.array(list(candidates))[kept], rows[kept]
+    return found
 
 
 def _sides(fit: Fit, name: str) -> tuple[list, np.ndarray, list[str]]:
@@ -52,9 +61,7 @@ def _sides(fit: Fit, name: str) -> tuple[list, np.ndarray, list[str]]:
         values = [steps[0].values[0], *(step.values[1] for step in steps)]
         labels = [f"{name} ({step.words[0][0]})" for step in steps]
     else:
-        every = levels_of(fit, name)
-        left = set(unseparated(fit).get(name, every))
-        values = [value for value in every if value in left]
+        values = finite_levels(fit, ()).get(name) or levels_of(fit, name)
         words = list(map(rounded_label, values))
         if len(values) > 2:
             labels = [f"{name} ({word} vs the average)" for word in words]
