@@ -179,7 +179,8 @@ def test_interrupt_ends_the_kernels_and_leaves_the_report(cli_build, tmp_path, c
         while not started.exists():
             assert process.poll() is None
             time.sleep(0.05)
-        kernels = psutil.Process(process.pid).children()
+        children = psutil.Process(process.pid).children()  # on 3.14, a resource tracker too
+        kernels = [child for child in children if "ipykernel_launcher" in child.cmdline()]
         process.send_signal(number)
         assert process.communicate(timeout=60)[1] == b"mixedbook: interrupted.\n"
     assert process.returncode == 130
