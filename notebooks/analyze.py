@@ -11,9 +11,6 @@ import pandas as pd
 import mixedbook as mb
 from mixedbook import book, plots, writeup
 
-# The report gives each of these warnings in its place.
-warnings.simplefilter("ignore", mb.ModelWarning)
-
 # %% tags=["parameters"]
 data: book.Data = "sleepstudy"  # The table to analyse
 formula = "Reaction ~ Days + (Days | Subject)"  # The model, as lme4 writes it
@@ -31,6 +28,9 @@ seed = 0  # For the bootstrap and the diagnostics [0, inf)
 title: str | None = None  # The report's title
 
 # %%
+# The report gives each of these warnings in its place.
+warnings.simplefilter("ignore", mb.ModelWarning)
+
 table = mb.load(data)
 choice = mb.choose_family(formula, table, family, link, event, weights)
 

@@ -50,7 +50,7 @@ def _histogram(axes: Axes, fit: "Fit") -> None:
         if design.trials is None and (y % 1 == 0).all():
             step = np.ceil(np.ptp(y) / count)
             edges = np.arange(y.min(), y.max() + step + 1, step) - 0.5
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         axes.stairs(np.histogram(y, edges)[0], edges, fill=True, color=grey)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.set(xlabel=shortened(label, 28), ylabel="Rows")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from mixedbook.display.formats import count, p_value
@@ -22,9 +21,10 @@ def clustering(fit: "Fit", table: pd.DataFrame) -> list[Text]:
     parts = []
     for factor in fit.design.factors:
         row = table.loc[f"icc({factor.name})"]
-        ends = "" if np.isnan(row["lower"]) else f" ({row['lower']:.2f} to {row['upper']:.2f})"
+        spec = ".3f" if row["upper"] - row["lower"] < 0.03 else ".2f"
+        ends = f" ({row['lower']:{spec}} to {row['upper']:{spec}})" * pd.notna(row["lower"])
         if factor.n_levels < fit.nobs:
-            parts.append(f"{row['estimate']:.2f}{ends} if they share their {factor.name}")
+            parts.append(f"{row['estimate']:{spec}}{ends} if they share their {factor.name}")
     template = "**Groups.** {{lead}} rows have a correlation (ICC){{on}} of {{parts}}."
     lead = "Given the predictors, two" if fit.design.formula.terms else "Two"
     sentences = [text(template, lead=lead, on=scale(fit)), *_slopes(fit, table)]
