@@ -165,9 +165,11 @@ def study_settings():
 
 def omitted_variation(rng, replicates, family, n, slope, slope_sd, omitted, sd):
     """A batch of data sets, and the true value of the slope in each."""
-    x, truth = rng.normal(size=(replicates, n)), rng.normal(slope, slope_sd, replicates)
-    eta = -1 + truth[:, None] * x + rng.normal(0, sd, (omitted, *x.shape)).sum(axis=0)
-    y = rng.random(x.shape) < expit(eta) if family == "binomial" else rng.normal(eta)
+    x, truth = rng.standard_normal((replicates, n)), rng.normal(slope, slope_sd, replicates)
+    eta = truth[:, None] * x - 1
+    for _ in range(omitted):
+        eta += sd * rng.standard_normal(x.shape)
+    y = rng.random(x.shape) * (1 + np.exp(-eta)) < 1 if family == "binomial" else rng.normal(eta)
     return {"x": x, "y": y}, {"x": truth}
 
 

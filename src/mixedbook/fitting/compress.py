@@ -12,6 +12,7 @@ import numpy as np
 
 from mixedbook.fitting.compiled import indices, kernel, writes
 from mixedbook.fitting.problem import Grouping, parents, row_blocks
+from mixedbook.fitting.scaling import products
 
 
 def compress(
@@ -33,7 +34,7 @@ def compress(
     for rows in row_blocks(n):
         data, z = data_of(rows), np.array([column[rows] for column in distinct])
         _rotate(cells[rows].view(np.uint32), z, data.reshape(-1, z.shape[1]), kept)
-        leftover += data @ data.mT
+        leftover += products(data, data)
     diagonal = np.arange(width)
     kept[:, diagonal, diagonal] **= 0.5
     remaining = np.ascontiguousarray(kept.T).reshape(-1, width * n_cells)

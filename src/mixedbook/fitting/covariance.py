@@ -83,6 +83,15 @@ class Covariance:
             return function(theta)
         return self.theta(spectral(self.root(theta), function))
 
+    def reflected(self, theta: np.ndarray, below: float = 0) -> np.ndarray:
+        """θ for the same Σ, with the signs of Λ's negative eigenvalues changed."""
+        # By Gershgorin's theorem, a dominant diagonal leaves nothing to change.
+        margins = 2 * theta[:, self.identity > 0] - abs(theta) @ self.basis.sum(axis=2)
+        theta = theta.copy()
+        if (doubtful := (margins < 0).any(axis=1)).any():
+            theta[doubtful] = self.adjust(theta[doubtful], lambda v: np.where(v < below, -v, v))
+        return theta
+
     def eigenvalues(self, theta: np.ndarray) -> np.ndarray:
         """Their sizes; Σ ignores their signs."""
         return abs(theta if self.size == self.width else np.linalg.eigvalsh(self.root(theta)))
@@ -98,8 +107,8 @@ class Covariance:
 
     def by_covariance(self, root: np.ndarray, by_root: np.ndarray) -> np.ndarray:
         """The derivative G with respect to Σ, from 2ΛG."""
-        inverse = spectral(root, lambda value: value / (value**2 + 1e-24))
-        half = inverse @ (np.nan_to_num(by_root) * self.mask)
+        nudge = 1e-13 * (1 + abs(root).sum(axis=(1, 2), keepdims=True)) * np.eye(self.width)
+        half = np.linalg.solve(root + nudge, np.where(self.mask & np.isfinite(by_root), by_root, 0))
         return (half + half.mT) / 4
 
     def bend(self, root: np.ndarray, by_root: np.ndarray) -> np.ndarray:

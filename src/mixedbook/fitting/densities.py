@@ -47,7 +47,8 @@ class Logit(Density):
     canonical = True
 
     def prepare(self) -> None:
-        self.eta = np.minimum(self.eta, _LARGEST_ETA)
+        if not self.eta.max() < _LARGEST_ETA:
+            self.eta = np.minimum(self.eta, _LARGEST_ETA)
         self.mean = np.exp(self.eta)
         self.total = self.mean + 1
         self.mean /= self.total

@@ -64,7 +64,7 @@ class Binomial(Family):
 
     def constant(self, y: np.ndarray, trials: Any, alpha: Any) -> np.ndarray:
         if trials is None:
-            return np.zeros(y.shape)
+            return np.zeros((len(y), 1))
         log_beta = special.betaln(y * trials + 1, (1 - y) * trials + 1)
         return -(np.log1p(trials) + log_beta) / trials
 

@@ -118,10 +118,7 @@ class GeneralisedLikelihood:
     ) -> Point:
         x = x.copy()
         # A grid of nodes is not quite symmetric, so reflecting at zero would leave a kink there.
-        lowest = -0.1 if self._on_grid else 0
-        x[:, self.theta] = self.covariance.adjust(
-            x[:, self.theta], lambda v: np.where(v < lowest, -v, v)
-        )
+        x[:, self.theta] = self.covariance.reflected(x[:, self.theta], -0.1 if self._on_grid else 0)
         x[:, self.theta.stop :] = abs(x[:, self.theta.stop :])
         return self.evaluate(x, members, None if near is None else near.modes, curvature)
 

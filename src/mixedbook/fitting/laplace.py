@@ -7,7 +7,7 @@ found backwards, as derivatives by each row's predictor and by each row of ZΛ.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -43,7 +43,10 @@ class Modes:
         self.eta = system.to_rows(z, x[:, None])[:, 0]
         self.eta += fixed
         self.density = response.at(self.eta)
-        self.value = self.density.loglik().sum(axis=1) - np.vecdot(x, x) / 2
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        return self.density.loglik().sum(axis=1) - np.vecdot(self.x, self.x) / 2
 
     def newton_step(self) -> np.ndarray:
         self.score, self.weight = self.density.score(), self.density.weight()

@@ -16,7 +16,7 @@ from mixedbook.fitting.compress import compress
 from mixedbook.fitting.covariance import Covariance
 from mixedbook.fitting.optimise import Point
 from mixedbook.fitting.problem import Problem, select
-from mixedbook.fitting.scaling import cholesky, multiply, whitener
+from mixedbook.fitting.scaling import cholesky, multiply, products, whitener
 from mixedbook.fitting.system import System
 
 
@@ -60,7 +60,7 @@ class LinearLikelihood:
     def __call__(
         self, x: np.ndarray, members: np.ndarray, curvature: bool = False, near: Point | None = None
     ) -> Point:
-        x = self.covariance.adjust(x, np.abs)
+        x = self.covariance.reflected(x)
         self.latest = None  # frees its memory first
         self.latest = PenalisedFit(self, self.covariance.root(x), members)
         return Point(x, *self.latest.profiled(curvature))
@@ -79,8 +79,8 @@ class PenalisedFit:
         self.residuals = system.to_rows(self.z, self.effects)
         np.subtract(data, self.residuals, out=self.residuals)
         # A sum of squares, where the usual difference would cancel for large variances.
-        products = self.residuals @ self.residuals.mT + self.effects @ self.effects.mT
-        self.triangle = cholesky(products + select(model.leftover, members))
+        squares = products(self.residuals, self.residuals) + products(self.effects, self.effects)
+        self.triangle = cholesky(squares + select(model.leftover, members))
         self.whitener = np.linalg.inv(self.triangle)
         self.log_determinant = self.factor.log_diagonal.sum(axis=1)
 
@@ -109,7 +109,7 @@ class PenalisedFit:
     def by_root(self, combinations: np.ndarray, pulls: np.ndarray) -> np.ndarray:
         """∂/∂Λ of (log|M| + Σ c'Sc) / 2."""
         system = self.model.system
-        determinant = system.times_rows(self.factor.inverse, self.z) @ self.model.z.mT
+        determinant = products(system.times_rows(self.factor.inverse, self.z), self.model.z)
         return determinant - system.moments(combinations @ self.effects, pulls)
 
     def profiled(self, curvature: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -133,5 +133,7 @@ class PenalisedFit:
         tangents = system.transform(model.covariance.tangents(self.root), pull)
         directions = system.to_rows(model.z, tangents)
         absorbed = self.factor.forward(system.to_effects(self.z, directions))
-        fixed = directions @ self.residuals.mT @ self.whitener.mT
-        return (directions @ directions.mT - absorbed @ absorbed.mT - fixed @ fixed.mT) / 2
+        fixed = products(directions, self.residuals) @ self.whitener.mT
+        return (
+            products(directions, directions) - products(absorbed, absorbed) - fixed @ fixed.mT
+        ) / 2

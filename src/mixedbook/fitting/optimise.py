@@ -117,7 +117,9 @@ class Hill(Protocol):
     """A concave function, evaluated at one point of each replicate."""
 
     x: np.ndarray
-    value: np.ndarray
+
+    @property
+    def value(self) -> np.ndarray: ...
 
     def newton_step(self) -> np.ndarray: ...
 
@@ -129,7 +131,7 @@ def climb(
     evaluate: Callable[[np.ndarray], H], here: H, precision: np.ndarray | float, noise: float = 0
 ) -> H:
     """Newton's method with step halving. A replicate that finds no top gets the value NaN."""
-    stuck = ~np.isfinite(here.value)
+    stuck = np.zeros(len(here.x), bool)
     for count in range(101):
         step = here.newton_step()
         size = abs(step).max(axis=1, initial=0)
@@ -138,14 +140,16 @@ def climb(
         if count == 100 or not moving.any():
             break
         step[~moving] = 0
-        floor = here.value - 1e-10 * abs(here.value) - noise - 1e-10
-        for _ in range(60):
-            trial = evaluate(here.x + step)
-            worse = moving & ~(trial.value >= floor)
-            if not worse.any():
-                break
-            step[worse] /= 2
-        stuck |= worse
+        trial = evaluate(here.x + step)
+        # A short step cannot overshoot, and the values are costly.
+        if (worse := moving & (size > 1e6 * precision)).any():
+            floor = here.value - 1e-10 * abs(here.value) - noise - 1e-10
+            for _ in range(60):
+                if not (worse := worse & ~(trial.value >= floor)).any():
+                    break
+                step[worse] /= 2
+                trial = evaluate(here.x + step)
+            stuck |= worse
         here = trial
     here.value[stuck | moving] = np.nan
     return here

@@ -9,7 +9,7 @@ from mixedbook.fitting.families import Family
 from mixedbook.fitting.optimise import climb
 from mixedbook.fitting.problem import row_blocks
 from mixedbook.fitting.response import Response
-from mixedbook.fitting.scaling import inverse, multiply
+from mixedbook.fitting.scaling import inverse, multiply, products
 
 
 class Regression:
@@ -19,17 +19,19 @@ class Regression:
         self, X: np.ndarray, offset: np.ndarray | None, response: Response, x: np.ndarray
     ) -> None:
         self.X, self.offset, self.response, self.x = X, offset, response, x
-        self.value, self.slope = np.zeros(len(x)), np.zeros((*x.shape, 1))
-        self.curvature = np.zeros((*x.shape, x.shape[1]))
+        self.slope, self.curvature = np.zeros((*x.shape, 1)), np.zeros((*x.shape, x.shape[1]))
+        self.parts = []
         for rows in row_blocks(X.shape[2]):
             part = X[:, :, rows]
-            density = response.at(
-                predictor(part, None if offset is None else offset[:, rows], x), rows
-            )
-            self.value += density.loglik().sum(axis=1)
+            eta = predictor(part, None if offset is None else offset[:, rows], x)
+            self.parts.append(density := response.at(eta, rows))
             self.slope += part @ density.score()[..., None]
-            self.curvature += (part * density.weight()[:, None]) @ part.mT
+            self.curvature += products(part * density.weight()[:, None], part)
         self.canonical = density.canonical
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        return np.sum([density.loglik().sum(axis=1) for density in self.parts], axis=0)
 
     @cached_property
     def eta(self) -> np.ndarray:
@@ -56,7 +58,7 @@ def predictor(X: np.ndarray, offset: np.ndarray | None, beta: np.ndarray) -> np.
 
 def covariance(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(XWX')⁻¹, or NaN where the weights leave it singular."""
-    return inverse((X * weights[:, None]) @ X.mT)
+    return inverse(products(X * weights[:, None], X))
 
 
 def regress(X: np.ndarray, offset: np.ndarray | None, response: Response) -> Regression:
@@ -82,7 +84,8 @@ def _first_guess(X: np.ndarray, offset: np.ndarray | None, response: Response) -
         return constant
     # From a constant mean, Newton's first step needs no weights. A long one is cut short.
     step = ((X @ y[..., None])[..., 0] - totals * mean) / (n * link.slope(eta))
-    reach = abs(predictor(X, None, step)).max(axis=1, keepdims=True)
+    change = predictor(X, None, step)
+    reach = np.maximum(change.max(axis=1), -change.min(axis=1))[:, None]
     return constant + step * 4 / np.maximum(reach, 4)
 
 

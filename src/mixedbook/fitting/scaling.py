@@ -21,9 +21,16 @@ def inverse(matrices: np.ndarray) -> np.ndarray:
     return root.mT @ root
 
 
+def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.mT` over a long last axis. For a few columns, dot products are faster."""
+    if left.shape[-2] * right.shape[-2] > 16:
+        return left @ right.mT
+    return np.vecdot(left[..., None, :], right[..., None, :, :])
+
+
 def triangle(columns: np.ndarray) -> np.ndarray:
     """Upper-triangular R with R'R = CC', for C of shape (..., k, n)."""
-    gram = columns @ columns.mT
+    gram = products(columns, columns)
     factor = cholesky(gram).mT
     # Cross-products lose twice the digits that QR does, but take a fraction of the time.
     if (factor.diagonal(0, -2, -1) ** 2 > 1e-6 * gram.diagonal(0, -2, -1)).all():

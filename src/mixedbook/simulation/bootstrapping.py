@@ -83,7 +83,7 @@ class _Refitting:
 
     @property
     def batch_size(self) -> int:
-        return batch_size(self.fit.nobs, 250 if self.clusters is None else 100)
+        return batch_size(self.fit.nobs, 500 if self.clusters is None else 100)
 
     def describe(self) -> Any:
         clusters = self.clusters and (self.clusters.order, self.clusters.sizes)

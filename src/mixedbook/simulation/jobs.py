@@ -13,7 +13,8 @@ from mixedbook.formula import Design
 
 Results = dict[str, np.ndarray]  # joined along the first axis; numbers or text, never objects
 
-_BATCH_ROWS = 120_000  # in all replicates together: about what fits in the processor's cache
+_SIZES = 1, 2, 5, 10, 25, 50, 100, 250, 500
+_BATCH_ROWS = 90_000  # in all replicates together: about what fits in the processor's cache
 
 
 class Job(Protocol):
@@ -27,13 +28,16 @@ class Job(Protocol):
         """The results of `count` replicates from the batch that starts at `first`."""
 
 
-def batch_size(rows: int, most: int = 250) -> int:
-    return max(1, min(most, _BATCH_ROWS // max(rows, 1)))
+def batch_size(rows: int, most: int = 500) -> int:
+    """A round number, so that the last batch of a run is seldom drawn in vain."""
+    return max(
+        size for size in _SIZES if size == 1 or size <= min(most, _BATCH_ROWS / max(rows, 1))
+    )
 
 
 def stream(seed: int, *key: int) -> np.random.Generator:
     """Independent of the stream of any other seed or key."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
 
 
 def joined(parts: list[Results]) -> Results:

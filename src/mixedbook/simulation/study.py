@@ -96,6 +96,8 @@ class _Setting:
         if isinstance(data, list):
             return replace(trial, batch_size=batch_size(length_hint(data[0]), most))
         templates = {name: Template.of(model, data) for name, model in models.items()}
+        if most > 100 and not any(one and one.design.factors for one in templates.values()):
+            most = 100  # without random effects a batch has little overhead to spread
         return replace(trial, batch_size=batch_size(data.rows, most), templates=templates)
 
     def describe(self) -> Any:
