@@ -99,6 +99,8 @@ class Completion:
             value = special.bdtr(np.minimum(k, trials), np.rint(trials).astype(int), mean)
         elif self.family.name == "poisson":
             value = special.pdtr(k, mean)
-        else:
+        elif self.family.name == "negative_binomial":
             value = special.betainc(1 / self.alpha, k + 1, 1 / (1 + self.alpha * mean))
+        else:
+            raise NotImplementedError(f"No distribution function for {self.family.name}.")
         return np.where(count < 0, 0, value)
