@@ -14,7 +14,7 @@ from mixedbook.formula import Design
 Results = dict[str, np.ndarray]  # joined along the first axis; numbers or text, never objects
 
 _SIZES = 1, 2, 5, 10, 25, 50, 100, 250, 500
-_BATCH_ROWS = 90_000  # in all replicates together: about what fits in the processor's cache
+_BATCH_ROWS = 100_000  # in all replicates together: about what fits in the processor's cache
 
 
 class Job(Protocol):
