@@ -20,6 +20,8 @@ from mixedbook.fitting.system import System
 class OuterModes:
     """The penalised log-likelihood at the other factors' effects `x`."""
 
+    lost: np.ndarray
+
     def __init__(
         self,
         system: System,

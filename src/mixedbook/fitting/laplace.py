@@ -36,6 +36,8 @@ class RowGradient:
 class Modes:
     """The penalised log-likelihood at spherical random effects `x`."""
 
+    lost: np.ndarray
+
     def __init__(
         self, system: System, z: np.ndarray, fixed: np.ndarray, response: Response, x: np.ndarray
     ) -> None:

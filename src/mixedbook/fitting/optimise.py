@@ -117,6 +117,7 @@ class Hill(Protocol):
     """A concave function, evaluated at one point of each replicate."""
 
     x: np.ndarray
+    lost: np.ndarray  # set by `climb`: which replicates found no top
 
     @property
     def value(self) -> np.ndarray: ...
@@ -130,7 +131,7 @@ H = TypeVar("H", bound=Hill)
 def climb(
     evaluate: Callable[[np.ndarray], H], here: H, precision: np.ndarray | float, noise: float = 0
 ) -> H:
-    """Newton's method with step halving. A replicate that finds no top gets the value NaN."""
+    """Newton's method with step halving. A replicate that is lost gets the value NaN."""
     stuck = np.zeros(len(here.x), bool)
     for count in range(101):
         step = here.newton_step()
@@ -151,5 +152,7 @@ def climb(
                 trial = evaluate(here.x + step)
             stuck |= worse
         here = trial
-    here.value[stuck | moving] = np.nan
+    here.lost = stuck | moving
+    if here.lost.any():
+        here.value[here.lost] = np.nan
     return here

@@ -1,5 +1,7 @@
 """A batch of fitted models without random effects."""
 
+from functools import cached_property
+
 import numpy as np
 
 from mixedbook.fitting.families import Family
@@ -17,6 +19,7 @@ from mixedbook.fitting.response import Response
 from mixedbook.fitting.scaling import multiply, whitener
 from mixedbook.fitting.separation import separated
 from mixedbook.fitting.solution import Solution
+from mixedbook.fitting.threads import quietly
 
 
 class PlainSolution(Solution):
@@ -34,9 +37,13 @@ class PlainSolution(Solution):
         self.residual_df = np.inf
         whitened = self._least_squares() if family.name == "gaussian" else self._maximise()
         self.beta = (whitened[:, None] @ self.whitener)[:, 0]
-        self.converged = np.isfinite(self.llf) & ~self.separated
-        if family.quasi:
-            self.llf[:] = np.nan
+
+    @cached_property
+    def llf(self) -> np.ndarray:  # type: ignore[override]
+        """On demand, unless least squares has set it: most simulations never ask."""
+        with quietly():
+            llf = self._fit.value + self._fit.response.constant(self.problem.trials)
+        return llf * np.nan if self.family.quasi else llf
 
     def _least_squares(self) -> np.ndarray:
         problem, (p, n) = self.problem, self.X.shape[1:]
@@ -46,6 +53,7 @@ class PlainSolution(Solution):
         beta = (unscaled @ (self.X @ (weights * y)[..., None]))[..., 0]
         squares = (y - predictor(self.X, None, beta)) ** 2 @ weights
         self.llf = (np.log(weights).sum() - n * (1 + np.log(2 * np.pi * squares / n))) / 2
+        self.converged = np.isfinite(self.llf)
         self.alpha, self.residual_df = squares / (n - p), n - p
         self.whitened_cov = unscaled * self.alpha[:, None, None]
         return beta
@@ -59,11 +67,11 @@ class PlainSolution(Solution):
             )
             minimise(self, point, members, tolerance=1e-12)
             alpha = point.x**2 + SMALLEST_DISPERSION
-        fit = self._regress(members, alpha)
-        self.llf = fit.value + fit.response.constant(self.problem.trials)
+        self._fit = fit = self._regress(members, alpha)
         self.alpha = None if alpha is None else alpha[:, 0]
         self.whitened_cov = fit.expected_covariance()
         self.separated = separated(fit, self.problem)
+        self.converged = ~(fit.lost | self.separated)
         if self.family.quasi or self.family.name == "gamma":
             (p, n), weights = self.X.shape[1:], self.problem.weights
             self.residual_df = (n if weights is None else int(np.count_nonzero(weights))) - p

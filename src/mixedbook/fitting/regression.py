@@ -15,6 +15,8 @@ from mixedbook.fitting.scaling import inverse, multiply, products
 class Regression:
     """The log-likelihood at coefficients `x`."""
 
+    lost: np.ndarray
+
     def __init__(
         self, X: np.ndarray, offset: np.ndarray | None, response: Response, x: np.ndarray
     ) -> None:
@@ -76,9 +78,10 @@ def _first_guess(X: np.ndarray, offset: np.ndarray | None, response: Response) -
         target = weight * (eta if offset is None else eta - offset)
         return (covariance(X, weight) @ (X @ target[..., None]))[..., 0]
 
-    mean = np.average(y, axis=1, weights=response.weights, keepdims=True)
+    weights = np.ones(n) if response.weights is None else response.weights
+    mean = np.vecdot(y, weights)[:, None] / weights.sum()
     mean = mean if link.name == "inverse" else mean.clip(1e-9, 1 - 1e-9)
-    totals, eta = X.sum(axis=2), link.apply(mean)
+    totals, eta = X @ np.ones(n), link.apply(mean)
     constant = (totals * eta - (0 if offset is None else (X @ offset[..., None])[..., 0])) / n
     if link.name == "inverse":  # a constant mean is sure to be positive
         return constant

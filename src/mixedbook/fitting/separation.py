@@ -24,7 +24,7 @@ class Separation:
 def separated(fit: Regression, problem: Problem) -> np.ndarray:
     """For each replicate. Only a fit that failed, or has an enormous variance, needs a look."""
     family, found = fit.response.family, np.zeros(len(fit.x), bool)
-    doubtful = ~(np.isfinite(fit.value) & (fit.covariance < 1e5).all(axis=(1, 2)))
+    doubtful = fit.lost | ~(fit.covariance < 1e5).all(axis=(1, 2))
     for member in np.flatnonzero(doubtful & (family.name != "gamma")).tolist():
         found[member] = find_separation(problem.replicate(member), family) is not None
     return found

@@ -18,7 +18,7 @@ from mixedbook.report.markup import typst_string
 from mixedbook.report.panels import panels
 
 _TEMPLATE = Path(__file__).with_name("templates") / "report.typ"
-_ROWS_KEPT_TOGETHER = 16
+_ROWS_KEPT_TOGETHER = 18
 _NO_SUSPECTS = b"/Suspects false"
 
 

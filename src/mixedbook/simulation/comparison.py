@@ -14,7 +14,7 @@ from mixedbook.inference.nesting import nesting
 from mixedbook.models.fit import Fit
 from mixedbook.simulation.jobs import Results, batch_size, describe_design, stream
 from mixedbook.simulation.performance import COUNTS, share_mcse, troubles
-from mixedbook.simulation.refits import Replicates, refit
+from mixedbook.simulation.refits import Replicates, Tests, refit
 from mixedbook.simulation.resampling import check_can_draw
 from mixedbook.simulation.runner import Runner
 
@@ -95,7 +95,7 @@ class _NullRatios:
     def __call__(self, seed: int, first: int, count: int) -> Results:
         y = self.small.population().draw(stream(seed, first), self.batch_size)[:count]
         small, large = (
-            refit(Replicates.of_responses(fit.design, y), fit.method)
+            refit(Replicates.of_responses(fit.design, y), fit.method, Tests(likelihood=True))
             for fit in (self.small, self.large)
         )
         ratio = np.maximum(2 * (large.llf - small.llf), 0)

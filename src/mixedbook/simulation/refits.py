@@ -55,6 +55,7 @@ class Tests(NamedTuple):
 
     each: bool = False  # every coefficient's standard error and degrees of freedom
     joint: tuple[int, ...] = ()  # the p-value of these columns together
+    likelihood: bool = False
 
 
 _NO_TESTS = Tests()
@@ -151,11 +152,9 @@ def _fit_together(
 ) -> np.ndarray:
     """Fill in `refits`, and return which replicates need the care that a single fit takes."""
     design, X, family = replicates.design, replicates.X, get_family(method.family, method.link)
-    columns = Columns.of(X[0])
-    if columns.aliased.any():
-        if len(X) > 1:
-            return np.ones(len(X), bool)
-        X = X[:, columns.fitted]
+    # Where each replicate has its own columns, aliasing shows afterwards, as `inflation`.
+    columns = Columns.of(X[0] if len(X) == 1 else np.eye(X.shape[1]))
+    X = X[:, columns.fitted] if columns.aliased.any() else X
     offset = replicates.offset if replicates.offset.any() else None
     problem = replace(as_problem(design, columns), X=X, y=replicates.y, offset=offset)
     check_identifiable(design, problem, family.name == "gaussian")
@@ -190,7 +189,7 @@ def _record(
     solution: Solution, design: Design, columns: Columns, tests: Tests, refits: Refits
 ) -> None:
     good = solution.converged & np.isfinite(solution.beta).all(axis=1)
-    if any(tests):
+    if tests.each or tests.joint:
         good &= np.isfinite(solution.se).all(axis=1)
     cells = np.ix_(good, columns.fitted)
     refits.beta[cells] = solution.beta[good]
@@ -202,7 +201,8 @@ def _record(
         statistic, den_df = wald_f(solution, joint[:, columns.fitted])
         refits.p_value[good] = f_tail(statistic, len(joint), den_df)[good]
     refits.status[good], refits.error[good] = solution.singular[good], ""
-    refits.llf[good] = solution.llf[good]
+    if tests.likelihood:
+        refits.llf[good] = solution.llf[good]
     refits.alpha[good] = 1 if solution.alpha is None else solution.alpha[good]
     refits.estimable[:] = columns.estimable(np.eye(len(columns.fitted)))
     for view, covariance in zip(refits.covariances(design), solution.covariances, strict=True):

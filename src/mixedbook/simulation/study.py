@@ -49,10 +49,11 @@ def run_study(
     runner = Runner.of(replicates, seed, jobs, running)
     check_level(level)
     grid, named = _grid(settings), _named(methods)
-    work = [
-        _Setting(generate, setting, position, named, truth, level).prepared(runner.seed)
-        for position, setting in enumerate(grid)
-    ]
+    work: list[_Setting] = []
+    for position, setting in enumerate(grid):
+        known = work[-1].templates if work else {}
+        new = _Setting(generate, setting, position, named, truth, level)
+        work.append(new.prepared(runner.seed, known))
     estimates = _estimates(runner.run(work), list(named))
     method, failed = estimates["method"].array, estimates["status"].array == "failed"
     for name in named:
@@ -74,8 +75,8 @@ class _Setting:
     draws_batches: bool = False
     templates: dict[str, Template | None] = field(default_factory=dict)
 
-    def prepared(self, seed: int) -> "_Setting":
-        """With the batch size that suits one of its data sets."""
+    def prepared(self, seed: int, known: dict[str, Template | None]) -> "_Setting":
+        """With the batch size that suits one of its data sets, and `known` templates that do."""
         if not callable(self.generate):
             raise InputError("generate must be a function such as generate(rng, **setting).")
         form = signature(self.generate)
@@ -95,7 +96,10 @@ class _Setting:
         most = 10 if len(models) < len(self.methods) else 250 if batched else 50
         if isinstance(data, list):
             return replace(trial, batch_size=batch_size(length_hint(data[0]), most))
-        templates = {name: Template.of(model, data) for name, model in models.items()}
+        templates = {
+            name: old if (old := known.get(name)) and old.fill(data) else Template.of(model, data)
+            for name, model in models.items()
+        }
         if most > 100 and not any(one and one.design.factors for one in templates.values()):
             most = 100  # without random effects a batch has little overhead to spread
         return replace(trial, batch_size=batch_size(data.rows, most), templates=templates)

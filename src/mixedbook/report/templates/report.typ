@@ -158,6 +158,7 @@
   let colour = tones.at(tone)
   let content = {
     block(sticky: true, below: 0.75em, text(font: sans, weight: 600, fill: colour, title))
+    set par(justify: false) // inline commands would leave wide gaps
     text(size: 0.95em, body)
   }
   block(
