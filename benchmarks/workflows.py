@@ -175,12 +175,14 @@ def omitted_variation(rng, replicates, family, n, slope, slope_sd, omitted, sd):
 
 def our_study(settings):
     """The coverage of ±2 SE intervals in each setting."""
-    coverage = pd.Series(np.nan, settings.index)
+    coverage = np.full(len(settings), np.nan)
     for (family, replicates), part in settings.groupby(["family", "replicates"]):
         method, grid = mb.Model("y ~ x", family), part.drop(columns="replicates")
         fits = mb.run_study(omitted_variation, method, grid, replicates=int(replicates)).estimates
-        covered = (fits["estimate"] - fits["truth"]).abs() < 2 * fits["se"]
-        coverage[part.index] = covered.groupby(fits["setting"]).mean().to_numpy()
+        estimate, truth, se = (fits[name].to_numpy() for name in ("estimate", "truth", "se"))
+        coverage[part.index] = (
+            np.bincount(fits["setting"], abs(estimate - truth) < 2 * se) / replicates
+        )
     return coverage
 
 

@@ -78,14 +78,16 @@ class Answers:
             answer = {term: answer}
         return pd.DataFrame.from_dict({t: _as_row(v) for t, v in answer.items()}, orient="index")
 
-    def completed(self) -> np.ndarray:
-        """With Wald tests and intervals wherever the method gave none of its own."""
-        estimate, se, df = np.moveaxis(self.values[..., :3], -1, 0)
-        df = np.where(np.isnan(df) & np.isfinite(se), np.inf, df)
-        distinct, which = np.unique(df, return_inverse=True)
-        margin = critical_value(distinct, self.level)[which].reshape(df.shape) * se
+
+def completed(values: np.ndarray, level: float) -> np.ndarray:
+    """Rows of `COLUMNS`, with Wald tests and intervals wherever a method gave none of its own."""
+    estimate, se, df = values.T[:3]
+    df = np.where(np.isnan(df) & np.isfinite(se), np.inf, df)
+    distinct, which = np.unique(df, return_inverse=True)
+    margin = critical_value(distinct, level)[which] * se
+    with np.errstate(all="ignore"):
         wald = [estimate, se, df, p_value(estimate / se, df), estimate - margin, estimate + margin]
-        return np.where(np.isnan(self.values), np.stack(wald, axis=-1), self.values)
+    return np.where(np.isnan(values), np.column_stack(wald), values)
 
 
 def _as_row(value: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import pandas as pd
 from mixedbook.errors import InputError, unknown_name
 from mixedbook.formula.table import as_frame, column_names
 from mixedbook.models.wald import check_level
-from mixedbook.simulation.answers import COLUMNS, Answers
+from mixedbook.simulation.answers import COLUMNS, Answers, completed
 from mixedbook.simulation.generated import Arrays, DataSets, Template
 from mixedbook.simulation.jobs import Results, batch_size, joined, stream
 from mixedbook.simulation.methods import Model, call_function, fit_model
@@ -54,7 +54,7 @@ def run_study(
         known = work[-1].templates if work else {}
         new = _Setting(generate, setting, position, named, truth, level)
         work.append(new.prepared(runner.seed, known))
-    estimates = _estimates(runner.run(work), list(named))
+    estimates = _estimates(runner.run(work), list(named), level)
     method, failed = estimates["method"].array, estimates["status"].array == "failed"
     for name in named:
         if failed[method == name].all():
@@ -131,7 +131,7 @@ class _Setting:
             "term": np.array(list(truth), str)[term],
             "reported": np.array([[t in a.reported for t in truth] for a in answers])[which, term],
             "truth": np.array(list(truth.values()))[term, member],
-            "values": np.reshape([a.completed() for a in answers], (-1, len(COLUMNS))),
+            "values": np.reshape([a.values for a in answers], (-1, len(COLUMNS))),
             "status": np.array([a.status for a in answers])[which, member],
             "error": np.char.encode(np.array([a.error for a in answers], str))[which, member],
         }
@@ -214,7 +214,7 @@ def _named(methods: Any) -> dict[str, Analysis]:
     return named
 
 
-def _estimates(parts: list[Results], methods: list[str]) -> pd.DataFrame:
+def _estimates(parts: list[Results], methods: list[str], level: float) -> pd.DataFrame:
     """A row for each setting, method, term and replicate."""
     results = joined(parts)
     errors, error = np.unique(results["error"], return_inverse=True)
@@ -233,7 +233,7 @@ def _estimates(parts: list[Results], methods: list[str]) -> pd.DataFrame:
             "term": pd.Categorical.from_codes(term[order], terms),
             "replicate": results["replicate"][order],
             "truth": results["truth"][order],
-            **dict(zip(COLUMNS, results["values"][order].T, strict=True)),
+            **dict(zip(COLUMNS, completed(results["values"][order], level).T, strict=True)),
             "status": Status.labels(results["status"][order]),
             "error": pd.Categorical.from_codes(error[order], np.char.decode(errors)),
         }
