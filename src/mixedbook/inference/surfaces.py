@@ -126,7 +126,7 @@ class PlainSurface(Surface):
         problem, alpha = self.fit.problem, self.describe(x)[2][:, None]
         response = Response(self.fit.distribution, problem.y, problem.weights, alpha)
         fit = Regression(self.X, self.eta, response, x[:, : self.p])
-        value, gradient = -fit.value, -fit.density.score() @ self.X[0].T
+        value, gradient = -fit.value, -fit.slope[..., 0]
         if self.free_shape:
             slope = response.by_root_dispersion(fit.density.by_alpha()[0], x[:, -1:])[0]
             return value - response.constant(None), np.hstack([gradient, slope])

@@ -53,13 +53,7 @@ def contrast_rows(given: Any, names: tuple[str, ...], shown: np.ndarray) -> np.n
     return padded
 
 
-def wald_table(
-    estimate: np.ndarray,
-    se: np.ndarray,
-    df: np.ndarray,
-    level: float,
-    index: pd.Index | None = None,
-) -> pd.DataFrame:
+def wald_table(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         statistic = estimate / se
     margin = critical_value(df, level) * se
@@ -72,7 +66,7 @@ def wald_table(
         estimate - margin,
         estimate + margin,
     ]
-    return pd.DataFrame(np.column_stack(values), index=index, columns=_COLUMNS.copy())
+    return pd.DataFrame(np.column_stack(values), columns=_COLUMNS.copy())
 
 
 _COLUMNS = pd.Index(["estimate", "se", "df", "statistic", "p_value", "lower", "upper"])
